@@ -135,3 +135,19 @@ def distance(
     # asinh keeps its digits at both ends; the papers' atanh form fails for far outliers.
     chord = np.hypot((m1 - m2) * math.sqrt(shape.location_metric / shape.scale_metric), s1 - s2)
     return 2 * math.sqrt(shape.scale_metric) * np.arcsinh(chord / (2 * np.sqrt(s1) * np.sqrt(s2)))
+
+
+def consistent_ratio(family: Family) -> float:
+    """Return what sigma_obs / sigma_mod tends to when the error bars are right: 1.204 if normal."""
+    t = (np.arange(2000) + 0.5) / 400
+    z = np.sinh(t)
+    mass = family.density(z) * np.cosh(t)
+
+    def mean_square(log_ratio: float) -> float:
+        return float(mass @ distance(z, np.exp(log_ratio), 0, 1, family=family) ** 2)
+
+    log_ratio, h = 0.2, 1e-4
+    for _ in range(5):  # Newton's method, on a convex function
+        below, here, above = (mean_square(log_ratio + step) for step in (-h, 0, h))
+        log_ratio -= h / 2 * (above - below) / (above - 2 * here + below)
+    return float(np.exp(log_ratio))

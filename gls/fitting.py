@@ -10,9 +10,10 @@ import numpy as np
 from gls.exceptions import ConvergenceWarning, InputError, unknown_name
 from gls.families import Family
 from gls.jobs import run_jobs
+from gls.models.model import out_of_range
+from gls.options import DEFAULT_METHOD, MAX_ITERATIONS
 from gls.problem.criteria import KINDS, Criterion
 from gls.problem.identifiability import explain_undetermined
-from gls.problem.models import out_of_range
 from gls.problem.problem import pose
 from gls.problem.restrictions import Constraint
 from gls.problem.table import Table
@@ -20,7 +21,7 @@ from gls.result.comparison import Comparison
 from gls.result.fit import Fit
 from gls.result.fits import NO_MINIMUM, Fits
 from gls.result.solution import Solution
-from gls.solver.newton import MAX_ITERATIONS, Effort, Points, join
+from gls.solver.newton import Effort, Points, join
 from gls.solver.search import lowest, search
 from gls.threads import Threads
 
@@ -35,11 +36,12 @@ def fit(
     model: str | Callable[..., Any] = "linear",
     x_err: Any = None,
     y_err: Any = None,
+    err: Mapping[str, Any] | None = None,
     corr: Mapping[tuple[str, str], Any] | None = None,
     groups: Any = None,
     clusters: Any = None,
     weights: Any = None,
-    method: str = "gls",
+    method: str = DEFAULT_METHOD,
     sigma_obs: str | None = None,
     family: str | Family = "normal",
     fixed: Mapping[str, float] | None = None,
@@ -66,6 +68,9 @@ def fit(
         One standard deviation: a number, an array, a column name, ``"5%"``, `relative`, `dex` or
         `by_group`. `x_err` is one for all predictors, an (n, m) array or a dict by name; those
         left out are exact. Bare numbers are absolute.
+    err : dict, optional
+        In place of `x_err` and `y_err`: errors by measured column. They are propagated into every
+        expression in `x` and `y`, with the correlations that shared columns cause.
     corr : dict, optional
         The correlation of two errors, by pair of names: a number or a column.
     groups : array_like or str, optional
@@ -74,8 +79,9 @@ def fit(
         Labels, within groups, of rows that are not independent; for the errors and the bootstrap.
     weights : array_like or str, optional
         Weight 2 gives the estimate of a repeated row. Their overall size does not matter.
-    method : str, default "gls"
-        "gls" is the published estimator. "gls-robust" adds intrinsic scatter and rejects outliers.
+    method : str, default "gls-robust"
+        "gls" is the published estimator. "gls-robust" adds intrinsic scatter, outliers and the
+        differences between groups.
         The rivals are "ols", "mle", "tls", "bisquare", "bayes" and "kld".
     sigma_obs : {"constant", "relative", "scaled"}, optional
         The observed spread: a constant, or a multiple of ``|y|`` or of sigma_mod. By default
@@ -124,6 +130,7 @@ def fit(
             model=model,
             x_err=x_err,
             y_err=y_err,
+            err=err,
             corr=corr,
             groups=groups,
             clusters=clusters,
@@ -223,7 +230,7 @@ def compare(x: Any, y: Any, methods: Sequence[str] | None = None, **options: Any
         Each method's `Fit`, by name.
     """
     if methods is None:
-        has_errors = options.get("y_err") is not None
+        has_errors = any(options.get(name) is not None for name in ("y_err", "err"))
         methods = list(KINDS) if has_errors else ["gls-robust", "ols", "bisquare"]
     methods = [methods] if isinstance(methods, str) else list(methods)
     if not methods or "method" in options:

@@ -58,7 +58,7 @@ class Objective:
                     f"({', '.join(_DATA_OPTIONS)}), not {name!r}."
                 )
         with Threads(workers) as threads:
-            self._problem = problem = pose(x, y, threads, **options)
+            self._problem = problem = pose(x, y, threads, method="gls", **options)
         self._workers, self._p, model = workers, problem.table.n_parameters, problem.model
         self._law = Law.of(model, problem.table, np.zeros(self._p))
         matrix, offset = self._law.natural_map()

@@ -9,7 +9,7 @@ from gls import fitting
 from gls.arrays import Floats
 from gls.exceptions import InputError, import_extra
 from gls.families import Family
-from gls.problem.models import POWER_LAWS
+from gls.options import POWER_LAWS
 from gls.problem.restrictions import Constraint
 
 import_extra("sklearn", "sklearn")

@@ -7,9 +7,7 @@ from typing import Any
 from gls.cli import commands
 from gls.cli.tables.source import ReadOptions
 from gls.config import __version__
-from gls.problem.criteria import FORMS, KINDS
-from gls.problem.models import LINKS
-from gls.solver.newton import MAX_ITERATIONS
+from gls.options import DEFAULT_METHOD, MAX_ITERATIONS, METHODS, MODELS, SIGMA_OBS_FORMS
 
 _EXAMPLES = {
     "gls": """
@@ -127,12 +125,17 @@ def _analysis(parser: argparse.ArgumentParser, one_method: bool) -> None:
     add("--y", "COLUMN", "the response", required=True)
     add("--x", "COLUMN", "the predictors", required=True, **_SEVERAL)
     about = "a plane, or a power law fitted on logs or on the original scale"
-    add("--model", "NAME", about, choices=LINKS, default="linear")
+    add("--model", "NAME", about, choices=MODELS, default="linear")
     if one_method:
-        add("--method", "NAME", "the estimator", choices=KINDS, default="gls")
+        add("--method", "NAME", "the estimator", choices=METHODS, default=DEFAULT_METHOD)
     else:
-        add("--methods", "NAME", "by default all that apply", choices=KINDS, nargs="+")
-    add("--sigma-obs", "FORM", "by default relative for power, else constant", choices=FORMS)
+        add("--methods", "NAME", "by default all that apply", choices=METHODS, nargs="+")
+    add(
+        "--sigma-obs",
+        "FORM",
+        "by default relative for power, else constant",
+        choices=SIGMA_OBS_FORMS,
+    )
     add("--family", "NAME", "normal, laplace, logistic or student-t:DF", default="normal")
     add("--fixed", "NAME=VALUE", "hold a parameter, such as intercept=0", **_SEVERAL)
     add("--bounds", "NAME=LOW:HIGH", "limit a parameter; leave out an open end", **_SEVERAL)

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from gls.cli.tables.source import positions_of
 from gls.exceptions import InputError, unknown_name
 from gls.families import FAMILIES, Family, student_t
-from gls.problem.models import POWER_LAWS
+from gls.options import POWER_LAWS
 from gls.problem.restrictions import Constraint
 
 T = TypeVar("T")

@@ -15,7 +15,7 @@ from gls.arrays import Floats, Indices, Mask, reciprocal
 from gls.inference.linearisation import Linearisation
 from gls.inference.passes import Chunk
 from gls.inference.units import Units, cluster_units
-from gls.problem.models import Model
+from gls.models.model import Model
 from gls.problem.problem import Problem
 
 HEAVY = 0.02  # a unit with less leverage is corrected by that scalar, and errs by less than this

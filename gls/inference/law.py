@@ -7,8 +7,8 @@ import numpy as np
 
 from gls.arrays import Floats, reciprocal
 from gls.inputs.points import read_points
-from gls.problem.function import Stencil
-from gls.problem.models import Model, natural_map, to_natural
+from gls.models.function import Stencil
+from gls.models.model import Model, natural_map, to_natural
 from gls.problem.restrictions import Restrictions
 from gls.problem.table import Link, Table
 from gls.threads import Threads

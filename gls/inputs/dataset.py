@@ -57,6 +57,7 @@ def read_dataset(
     data: Any = None,
     x_err: Any = None,
     y_err: Any = None,
+    err: Any = None,
     corr: Any = None,
     weights: Any = None,
     groups: Any = None,

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gls.models.model import Model
 from gls.presentation import verdicts
 from gls.presentation.report import MOST_ROWS, Cell, Formula, Report, Table
 from gls.presentation.rounding import (
@@ -15,8 +16,6 @@ from gls.presentation.rounding import (
     rounded,
     significant,
 )
-from gls.problem.criteria import KINDS, Kind
-from gls.problem.models import Model
 from gls.result.fit import Fit
 
 SCALE_NAMES = {
@@ -134,12 +133,12 @@ def _groups(fit: Fit) -> list[Table | list[str]]:
 
 
 def _scale_name(fit: Fit) -> str:
-    kind, form = KINDS[fit.method], fit._estimate.form
+    method, form = fit.method, fit._estimate.form
     logs = " (ln units)" if fit._estimate.law.model.logs_y else ""
-    if kind == Kind.ROBUST:
+    if method == "gls-robust":
         return "intrinsic scatter" + (" (relative)" if form == "relative" else logs)
-    if kind in (Kind.SQUARES, Kind.BISQUARE):
+    if method in ("ols", "bisquare"):
         return f"residual scale{logs}"
-    if kind in (Kind.LIKELIHOOD, Kind.MAHALANOBIS):
+    if method in ("mle", "bayes", "tls"):
         return SCALE_NAMES["scaled"]
     return SCALE_NAMES[form] + (logs if form == "constant" else "")

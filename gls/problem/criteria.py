@@ -4,10 +4,8 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
 from gls.exceptions import InputError, unknown_name
-from gls.families import Family, distance
+from gls.families import Family, consistent_ratio, distance
 from gls.problem.window import Window, window_for
 
 
@@ -122,19 +120,3 @@ def _criterion(method: str, form: str, family: Family) -> Criterion:
     cutoff = float(distance(ROBUST_CUTOFF_SIGMAS, tie, 0, 1, family=family))
     scatter = Form.RELATIVE if form == "relative" else Form.CONSTANT
     return Criterion(kind, scatter, False, False, False, *metrics, tie, cutoff, window_for(family))
-
-
-def consistent_ratio(family: Family) -> float:
-    """Return what sigma_obs / sigma_mod tends to when the error bars are right: 1.204 if normal."""
-    t = (np.arange(2000) + 0.5) / 400
-    z = np.sinh(t)
-    mass = family.density(z) * np.cosh(t)
-
-    def mean_square(log_ratio: float) -> float:
-        return float(mass @ distance(z, np.exp(log_ratio), 0, 1, family=family) ** 2)
-
-    log_ratio, h = 0.2, 1e-4
-    for _ in range(5):  # Newton's method, on a convex function
-        below, here, above = (mean_square(log_ratio + step) for step in (-h, 0, h))
-        log_ratio -= h / 2 * (above - below) / (above - 2 * here + below)
-    return float(np.exp(log_ratio))

@@ -5,7 +5,7 @@ import numpy as np
 from gls.arrays import Floats
 from gls.exceptions import InputError
 from gls.inputs.dataset import Dataset
-from gls.problem.function import Function
+from gls.models.function import Function
 from gls.problem.restrictions import Restrictions
 from gls.problem.rough_fit import RoughFit
 from gls.problem.table import Table

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gls.arrays import Floats
-from gls.problem.models import Model
+from gls.models.model import Model
 from gls.problem.table import Table
 
 

@@ -10,7 +10,7 @@ from gls._kernels import rows
 from gls.arrays import Floats, Indices
 from gls.inputs.dataset import Dataset
 from gls.inputs.labels import nest
-from gls.problem.models import Model
+from gls.models.model import Model
 from gls.problem.table import LANES, Link, Table, count_weights, sum_ranges
 from gls.threads import Threads
 

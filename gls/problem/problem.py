@@ -11,9 +11,10 @@ from gls.exceptions import InputError
 from gls.families import Family, as_family
 from gls.inputs.dataset import Dataset, read_dataset
 from gls.inputs.labels import Labels
+from gls.models.model import Model, read_model
+from gls.options import DEFAULT_METHOD, POWER_LAWS
 from gls.problem.criteria import Criterion, Form, Kind, read_criterion, read_form
 from gls.problem.guessing import check_function, first_values, with_guesses
-from gls.problem.models import POWER_LAWS, Model, read_model
 from gls.problem.packing import choose_treatments, lay_out, pack
 from gls.problem.restrictions import Restrictions, read_restrictions, restrict
 from gls.problem.table import Table
@@ -68,7 +69,7 @@ def pose(
     threads: Threads,
     *,
     model: str | Callable[..., Any] = "linear",
-    method: str = "gls",
+    method: str = DEFAULT_METHOD,
     sigma_obs: str | None = None,
     family: str | Family = "normal",
     fixed: Any = None,

@@ -9,7 +9,7 @@ import numpy as np
 
 from gls.arrays import Floats
 from gls.exceptions import InputError
-from gls.problem.models import Model, natural_map
+from gls.models.model import Model, natural_map
 from gls.problem.table import Table
 
 

@@ -16,7 +16,7 @@ from gls.arrays import Floats, Indices, Mask, reciprocal
 from gls.threads import SERIAL, Threads
 
 if TYPE_CHECKING:
-    from gls.problem.function import Function
+    from gls.models.function import Function
 
 LANES = 8
 BY_PROBLEM = (

@@ -1,31 +1,22 @@
-"""The bootstrap. A replicate is the same table with each row weighted by how often it was drawn."""
+"""The result of `Fit.bootstrap`."""
 
 import numbers
 import warnings
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from gls._kernels import rows
-from gls.arrays import Floats, Indices, Mask, read_only
-from gls.exceptions import ConvergenceWarning, InputError, unknown_name
+from gls.arrays import Floats, Mask, read_only
+from gls.exceptions import ConvergenceWarning, InputError
 from gls.inference.intervals import upper_tail
 from gls.inference.law import Law, user_values
-from gls.inference.units import Units, cluster_units, group_units, row_units
-from gls.jobs import run_jobs
-from gls.problem.criteria import Criterion
-from gls.problem.table import Table
+from gls.inference.replicates import refit_replicates
 from gls.result.presentable import PresentableBootstrap
 from gls.result.solution import Solution
-from gls.solver.newton import Effort, Points, join, minimise
-from gls.solver.search import lowest, shortlist
 from gls.threads import Threads
 
 MAX_REPLICATES = 10_000_000
-BATCH_SLOTS = 1 << 17  # the weights of one batch stay in cache, so memory does not grow with n
-LEAST_STRATUM = 5  # drawing within k units loses 1/k of their variance, and all of it for one
-SLACK = 30.0  # leaves errors near 1e-6 of the scatter, far below the replicates' own spread
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,18 +126,6 @@ def _percentiles(values: Floats, level: float) -> Floats:
     return np.quantile(values, [1 - upper_tail(level), upper_tail(level)], axis=0)
 
 
-class Plan(NamedTuple):
-    """What every batch of replicates needs."""
-
-    table: Table
-    criterion: Criterion
-    starts: Points
-    strata: Indices
-    units: Indices
-    weights: Floats
-    entropy: list[int]
-
-
 def bootstrap(
     solution: Solution,
     n: int,
@@ -165,27 +144,12 @@ def bootstrap(
         raise InputError(
             f"seed is a whole number from 0 up, or a NumPy generator; got {seed!r}."
         ) from None
-    problem, table = solution.problem, solution.problem.table
-    resample = resample or ("clusters" if problem.clusters else "rows")
-    units, strata = _stratify(_units(solution, resample), resample == "groups")
-    # A minimum nearly as low as the best may be the lowest of some replicates.
-    starts = shortlist(solution.minima, table)
-    plan = Plan(table, problem.criterion, starts, strata, units, table.weights(), entropy)
-    size = 4 if table.function else min(max(table.batch_rows(BATCH_SLOTS) // len(units), 1), 1024)
-    jobs = [(first, min(size, n - first)) for first in range(0, n, size)]
+    problem = solution.problem
     with Threads(solution.workers if workers is None else workers) as threads:
-        batches = run_jobs(
-            refit,
-            plan,
-            jobs,
-            [count for _, count in jobs],
-            rows=table.most_rows,
-            in_python=table.function is not None,
-            threads=threads,
-            executor=executor,
-            progress=progress,
+        resample, thetas = refit_replicates(
+            problem, solution.minima, n, entropy, resample, threads, executor, progress
         )
-    law, thetas = solution.law, np.concatenate(batches)
+    law = solution.law
     samples = user_values(law.model, problem.restrictions, law.natural(thetas))
     values = user_values(law.model, problem.restrictions, law.natural())
     params = dict(zip(law.model.parameters, values.tolist(), strict=True))
@@ -197,51 +161,3 @@ def bootstrap(
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return result
-
-
-def refit(plan: Plan, job: tuple[int, int], threads: Threads) -> Floats:
-    """Return the thetas of a batch. Its draws depend only on the seed and on its position."""
-    first, count = job
-    generator = np.random.PCG64(np.random.SeedSequence(plan.entropy, spawn_key=(first,)))
-    randoms = generator.random_raw((count, (plan.strata[-1] + 1) // 2)).view(np.uint32)
-    weights = rows.draw_weights(randoms, plan.strata, plan.units, plan.weights)
-    effort = Effort(threads, 1.0 if plan.table.function else SLACK)  # its Hessian is less exact
-    owners, reached = np.zeros(count, np.intp), []
-    for theta, scales in zip(plan.starts.theta, plan.starts.scales, strict=True):
-        start = theta[None].repeat(count, 0), scales[None].repeat(count, 0)
-        points = minimise(plan.table, plan.criterion, effort, owners, *start, weights)
-        reached.append(points._replace(owners=np.arange(count)))
-    best = lowest(join(reached), count)
-    best.theta[~best.converged] = np.nan
-    return best.theta
-
-
-def _units(solution: Solution, resample: str) -> Units:
-    problem = solution.problem
-    if resample not in ("rows", "clusters", "groups"):
-        raise unknown_name("resample", resample, ["rows", "clusters", "groups"])
-    if {"clusters": problem.clusters, "groups": problem.group_names}.get(resample, ...) is None:
-        raise InputError(f'resample="{resample}" needs a fit that was given {resample}=.')
-    if resample == "clusters":
-        units = cluster_units(problem)
-    else:
-        units = group_units(problem.table) if resample == "groups" else row_units(problem.table)
-    if len(units.segments) < 2:
-        raise InputError(f"The bootstrap needs two or more {resample} to draw from; there is one.")
-    return units
-
-
-def _stratify(units: Units, together: bool) -> tuple[Indices, Indices]:
-    """Return each slot's unit, renumbered by stratum, and the strata's edges.
-
-    A stratum is a group, except that the smallest groups are drawn together until they are enough.
-    """
-    sizes = np.bincount(units.segments)
-    small = np.ones(len(sizes), bool) if together else sizes < LEAST_STRATUM
-    if not small.any():
-        return units.of_slot, np.concatenate(([0], sizes.cumsum()))
-    if sizes[small].sum() < LEAST_STRATUM:
-        small[np.where(small, np.inf, sizes).argmin()] = True
-    order = np.argsort(~small[units.segments], kind="stable")
-    edges = np.cumsum([0, sizes[small].sum(), *sizes[~small]])
-    return np.argsort(order)[units.of_slot], edges

@@ -13,9 +13,9 @@ from gls.inference.covariance import Sandwich, covariance, user_covariance
 from gls.inference.law import user_values
 from gls.inference.linearisation import Linearisation
 from gls.inference.scatter import intrinsic_scatter
+from gls.models.model import LOG_RANGE, natural_map, out_of_range, to_natural
 from gls.problem.criteria import Kind
 from gls.problem.identifiability import explain_undetermined
-from gls.problem.models import LOG_RANGE, natural_map, out_of_range, to_natural
 from gls.problem.problem import Problem
 from gls.result.fit import Fit
 from gls.result.presentable import Presentable

@@ -8,18 +8,12 @@ import numpy as np
 
 from gls.arrays import Floats, Indices, Mask, read_only
 from gls.exceptions import ConvergenceWarning
+from gls.inference.held_out import refit_without_groups
 from gls.inference.law import Law, user_values
 from gls.inference.observations import measured_values
-from gls.jobs import run_jobs
-from gls.problem.criteria import Criterion
-from gls.problem.table import Table
 from gls.result.presentable import PresentableLeaveOneOut
 from gls.result.solution import Solution
-from gls.solver.newton import Effort, Points, join, minimise
-from gls.solver.search import lowest, search
 from gls.threads import Threads
-
-MINOR_SHARE = 0.02  # a group with less of the weight is unlikely to change which minimum is lowest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,22 +66,9 @@ def leave_one_out(
     """Return the refits; `Fit.leave_one_out` describes the arguments."""
     problem, law, table = solution.problem, solution.law, solution.problem.table
     assert problem.group_names is not None
-    count = len(table.sizes)
-    size = 1 if table.function else max(1, table.batch_rows(1 << 15) // table.most_rows)
-    jobs = [range(first, min(first + size, count)) for first in range(0, count, size)]
     with Threads(solution.workers if workers is None else workers) as threads:
-        batches = run_jobs(
-            refit,
-            (table, problem.criterion, solution.best),
-            jobs,
-            [len(job) for job in jobs],
-            rows=table.most_rows,
-            in_python=table.function is not None,
-            threads=threads,
-            executor=executor,
-            progress=progress,
-        )
-    thetas, labels = np.concatenate(batches), problem.group_names.tolist()
+        thetas = refit_without_groups(problem, solution.best, threads, executor, progress)
+    labels = problem.group_names.tolist()
     converged = ~np.isnan(thetas[:, 0])
     if not converged.all():
         failed = ", ".join(repr(labels[g]) for g in np.flatnonzero(~converged)[:5])
@@ -125,23 +106,3 @@ def leave_one_out(
         law,
         thetas,
     )
-
-
-def refit(shared: tuple[Table, Criterion, Points], groups: range, threads: Threads) -> Floats:
-    """Return the theta without each of some groups."""
-    table, criterion, full = shared
-    thetas = np.full((len(groups), table.n_parameters), np.nan)
-    for row, group in enumerate(groups):
-        rest = table.without(group)
-        if rest.most_rows < table.n_free or not rest.totals[0, 0] > 0:
-            continue
-        best = minimise(
-            rest, criterion, Effort(threads), full.owners, full.theta.copy(), full.scales.copy()
-        )
-        if rest.totals[0, 0] < (1 - MINOR_SHARE) * table.totals[0, 0] or not best.converged[0]:
-            fresh = lowest(search(rest, criterion, Effort(threads)), 1)
-            alone = np.isnan(fresh.theta[0, 0]) or (criterion.settles and fresh.converged[0])
-            best = fresh if alone else lowest(join([fresh, best]), 1)
-        if best.converged[0]:
-            thetas[row] = best.theta[0]
-    return thetas

@@ -17,8 +17,7 @@ from gls.families import FAMILIES
 from gls.inference.covariance import Covariance
 from gls.inference.diagnostics import Cloud
 from gls.inference.scatter import Excess, Scatter
-from gls.problem.criteria import FORMS, KINDS
-from gls.problem.models import LINKS
+from gls.options import METHODS, MODELS, SIGMA_OBS_FORMS
 from gls.problem.restrictions import Constraint
 from gls.result.record import Groups, Profile, SecondOpinion
 
@@ -252,12 +251,12 @@ DOCUMENT = Record(
         "objective": NUMBER,
         "n": COUNT,
         "dropped": COUNT,
-        "method": _one_of(*KINDS),
-        "sigma_obs_form": _one_of(*FORMS),
+        "method": _one_of(*METHODS),
+        "sigma_obs_form": _one_of(*SIGMA_OBS_FORMS),
         "family": Record({"name": _one_of(*FAMILIES, "student_t"), "df": Nullable(NUMBER)}),
         "model": Record(
             {
-                "name": _one_of(*LINKS, "function"),
+                "name": _one_of(*MODELS, "function"),
                 "parameters": Many(TEXT, "p", tuple),
                 "predictors": Many(TEXT, "m", tuple),
                 "response": TEXT,

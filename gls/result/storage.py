@@ -15,8 +15,8 @@ from gls.exceptions import InputError
 from gls.families import FAMILIES, student_t
 from gls.inference.diagnostics import Cloud
 from gls.inference.law import Law
-from gls.problem.function import Function
-from gls.problem.models import Model
+from gls.models.function import Function
+from gls.models.model import Model
 from gls.problem.restrictions import read_restrictions
 from gls.result.fit import Fit
 from gls.result.record import Estimate

@@ -12,13 +12,13 @@ import numpy as np
 
 from gls import _kernels
 from gls.arrays import Floats, Indices, Mask
+from gls.options import MAX_ITERATIONS
 from gls.problem.criteria import Criterion, Kind
 from gls.problem.table import Table
 from gls.solver.evaluation import FAILED, Evaluator
 from gls.solver.ranking import rank_solutions
 from gls.threads import SERIAL, Threads
 
-MAX_ITERATIONS = 400
 # For a minimised sum, the promised fall relative to the sum: the step is then under 3e-5 of the
 # scatter, and taking it leaves about 1e-9. Settling converges linearly, so bounds the step itself.
 FALL_TOLERANCE = 1e-9

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 
 from gls.arrays import Floats
+from gls.models.function import Stencil
 from gls.problem.criteria import Criterion, Kind
-from gls.problem.function import Stencil
 from gls.problem.table import Table
 
 

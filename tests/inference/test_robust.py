@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import gls
-from gls.families import FAMILIES
-from gls.problem.criteria import consistent_ratio
+from gls.families import FAMILIES, consistent_ratio
 
 RUNS, N = 300, 400
 

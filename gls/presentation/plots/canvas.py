@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gls.exceptions import InputError, import_extra, unknown_name
-from gls.problem.models import Model
+from gls.models.model import Model
 
 # Okabe and Ito's colours for colour-blind readers, then three of Paul Tol's.
 COLOURS = "#0072b2 #d55e00 #009e73 #cc79a7 #e69f00 #56b4e9 #332288 #882255 #999933".split()  # noqa: SIM905

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from gls.arrays import Floats
+from gls.families import consistent_ratio
 from gls.presentation.plots import canvas
 from gls.presentation.plots.rows import Rows, look_of
-from gls.problem.criteria import consistent_ratio
 from gls.result.fit import Fit
 
 MODELLED, OBSERVED = r"$\sigma_\mathrm{mod}$", r"$\sigma_\mathrm{obs}$"

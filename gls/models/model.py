@@ -9,11 +9,11 @@ import numpy as np
 from gls.arrays import Floats
 from gls.exceptions import InputError, unknown_name
 from gls.inputs.dataset import Dataset
-from gls.problem.function import Function
+from gls.models.function import Function
+from gls.options import POWER_LAWS
 from gls.problem.table import Link
 
 LINKS = {"linear": Link.IDENTITY, "loglinear": Link.IDENTITY, "power": Link.EXPONENTIAL}
-POWER_LAWS = ("loglinear", "power")
 LOG_RANGE = 345.0  # of a prefactor whose square is still a float
 
 
