@@ -37,6 +37,13 @@ def column_names(table: Any) -> list[Any] | None:
     return None
 
 
+def predictor_name(key: Any, position: int) -> str:
+    """Name a table's column. The one numbered 0 is "x1", as in an array, wherever it stands."""
+    if isinstance(key, str):
+        return str(key)
+    return f"x{(key if isinstance(key, int | np.integer) else position) + 1}"
+
+
 def look_up(table: Any, name: Any, what: str) -> Any:
     """Return a table's column."""
     try:
@@ -93,11 +100,42 @@ def as_numbers(value: Any, what: str) -> Floats:
         return _convert_entries(array, what)
 
 
+def plain_arrow(value: Any) -> Any:
+    """Return a column that Arrow holds, with its values written out; None for anything else.
+
+    NumPy and pandas both lose the nulls of an encoded column.
+    """
+    if hasattr(getattr(value, "dtype", None), "pyarrow_dtype"):  # inside pandas
+        value = getattr(value, "array", value).__arrow_array__()
+    if not hasattr(type(value), "dictionary_encode"):
+        return None
+    import pyarrow.compute  # pyarrow is loaded already, as the caller holds one of its columns
+
+    if pyarrow.types.is_run_end_encoded(value.type):
+        return pyarrow.compute.run_end_decode(value)
+    if pyarrow.types.is_dictionary(value.type):
+        entries = _without_views(value.type.value_type)
+        return value.cast(pyarrow.dictionary(value.type.index_type, entries)).cast(entries)
+    return value.cast(_without_views(value.type))
+
+
+def _without_views(kind: Any) -> Any:
+    """Return an Arrow type that all of Arrow's functions take."""
+    import pyarrow
+
+    plain = {"string_view": pyarrow.large_string(), "binary_view": pyarrow.large_binary()}
+    return plain.get(str(kind), kind)
+
+
 def _as_array(value: Any, what: str) -> NDArray[Any]:
+    if is_pandas(value) and value.ndim == 1 and isinstance(value.dtype, np.dtype):
+        return value.values  # to_numpy() takes several times as long
+    if (column := plain_arrow(value)) is not None:
+        return np.asarray(column)
     if is_pandas(value):
-        if value.ndim == 1 and isinstance(value.dtype, np.dtype):
-            return value.values  # to_numpy() takes several times as long
         return value.to_numpy()
+    if hasattr(type(value), "itercolumns"):  # an Arrow table
+        return np.column_stack([as_numbers(column, what) for column in value.itercolumns()])
     if isinstance(value, list | tuple) and value:
         if getattr(value[0], "unit", None) is not None:
             raise InputError(f"{what} is a list of quantities; give one Quantity array.")
@@ -180,6 +218,10 @@ class Reader:
             value = look_up(self.data, value, what)
             if is_pandas(self.data):
                 return value
+        return self.aligned(value, what)
+
+    def aligned(self, value: Any, what: str) -> Any:
+        """Return a value, unless its pandas index differs from the first one seen."""
         if is_pandas(value):
             if self._index is None:
                 self._index, self._index_from = value.index, what
@@ -222,7 +264,7 @@ class Reader:
         if (self.data is not None or isinstance(x, list | tuple)) and _lists_names(x):
             return [self.column(name, name, "x") for name in x], False
         if (names := column_names(x)) is not None:
-            named = [str(k) if isinstance(k, str) else f"x{j + 1}" for j, k in enumerate(names)]
+            named = [predictor_name(key, j) for j, key in enumerate(names)]
             return [
                 self.column(look_up(x, key, "x"), name, "x")._replace(name=name)
                 for key, name in zip(names, named, strict=True)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gls._kernels import rows
 from gls.arrays import Indices, Mask
 from gls.exceptions import InputError
-from gls.inputs.columns import is_missing, is_pandas, mask_of
+from gls.inputs.columns import is_missing, mask_of, plain_arrow
 
 
 class Labels(NamedTuple):
@@ -63,17 +63,22 @@ def nest(outer: Labels | None, inner: Labels) -> tuple[Labels, Indices, Indices]
 
 def _code_by_appearance(value: Any, what: str) -> tuple[Indices, NDArray[Any]]:
     # Text held by Arrow is coded by its own library; making Python strings of it is slow.
-    if is_pandas(value) and value.ndim == 1 and not isinstance(value.dtype, np.dtype):
-        codes, names = value.array.factorize(use_na_sentinel=False)
-        is_numeric = names.dtype.kind in "iuf" and not names.isna().any()  # objects sort slowly
-        return codes.astype(np.intp, copy=False), np.asarray(names, None if is_numeric else object)
+    if (column := plain_arrow(value)) is not None:
+        whole = column.combine_chunks() if hasattr(column, "chunks") else column
+        coded = whole.dictionary_encode(null_encoding="encode")
+        return np.array(coded.indices, np.intp), np.fromiter(coded.dictionary.to_pylist(), object)
+    if hasattr(type(value), "factorize") and not isinstance(value.dtype, np.dtype):  # pandas' own
+        codes, names = getattr(value, "array", value).factorize(use_na_sentinel=False)
+        codes = codes.astype(np.intp, copy=False)
+        if names.dtype.kind in "iuf" and not names.isna().any():  # objects sort slowly
+            return codes, np.asarray(names)
+        # Beside a gap, whole numbers would become floats, and long ones would merge.
+        labels, present = np.full(len(names), None, object), ~names.isna()
+        labels[present] = np.asarray(names[present], object)
+        return codes, labels
     if hasattr(type(value), "to_physical") and (value.has_nulls() or not value.dtype.is_numeric()):
         codes, firsts = _code_array(np.asarray(_polars_codes(value)))
         return codes, np.fromiter(value.gather(firsts).to_list(), object)
-    if hasattr(type(value), "dictionary_encode"):  # Arrow
-        whole = value.combine_chunks() if hasattr(value, "chunks") else value
-        codes, firsts = _code_array(np.asarray(whole.dictionary_encode().indices))
-        return codes, np.fromiter((whole[row].as_py() for row in firsts.tolist()), object)
     # A list stays as objects, or NumPy would turn NaN among text into the label "nan".
     array = np.asarray(value, object if isinstance(value, list | tuple) else None)
     if array.ndim == 2 and array.shape[1] == 1:

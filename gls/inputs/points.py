@@ -13,7 +13,10 @@ from gls.inputs.columns import (
     column_names,
     in_unit,
     is_named_series,
+    is_pandas,
+    look_up,
     name_rows,
+    predictor_name,
     split_last_axis,
 )
 from gls.inputs.dataset import FINITE, POSITIVE, all_within
@@ -21,14 +24,18 @@ from gls.threads import Threads
 
 
 def read_points(
-    x: Any, names: Sequence[str], units: Sequence[str | None], positive: bool
+    x: Any,
+    names: Sequence[str],
+    units: Sequence[str | None],
+    positive: bool,
+    workers: int | None = 1,
 ) -> tuple[Floats, tuple[int, ...]]:
     """Return the points as (predictors, points), and the shape that results should take."""
-    if is_named_series(x) and (len(names) > 1 or names[0] in x.index):
-        x = x.to_dict()  # one row of a frame
+    if _is_row_of_frame(x, names):
+        x = x.to_dict()
     points, shape = _gather(x, names, units)
     floor = POSITIVE if positive else FINITE
-    with Threads(None) as threads:
+    with Threads(workers) as threads:
         valid = not points.size or all_within(list(points), [floor] * len(names), threads)
     if not valid:
         bad = ~np.isfinite(points) | (points < floor)
@@ -40,19 +47,27 @@ def read_points(
     return points, shape
 
 
+def _is_row_of_frame(x: Any, names: Sequence[str]) -> bool:
+    if is_named_series(x):
+        return len(names) > 1 or names[0] in x.index
+    is_row = is_pandas(x) and x.shape == (len(names),) and len(names) > 1
+    return is_row and {predictor_name(key, j) for j, key in enumerate(x.index)} == set(names)
+
+
 def _gather(
     x: Any, names: Sequence[str], units: Sequence[str | None]
 ) -> tuple[Floats, tuple[int, ...]]:
     if type(x) is np.ndarray and x.ndim == 2 and x.shape[1] == len(names):
         return as_numbers(x, "x").T, x.shape[:1]  # no copy
-    keys = column_names(x)
-    if keys is not None and not all(isinstance(key, int) for key in keys):
-        reader = Reader(x)
+    keys = {predictor_name(key, j): key for j, key in enumerate(column_names(x) or ())}
+    # Numbered columns that name no predictor, as in DataFrame(array), go by position.
+    if any(isinstance(key, str) or name in names for name, key in keys.items()):
         for name in names:
             if name not in keys:
                 raise InputError(f"The points lack a predictor. {unknown_name('x', name, keys)}")
+        reader = Reader(None)
         columns = [
-            in_unit(reader.fetch(name, repr(name)), unit, repr(name))
+            in_unit(reader.aligned(look_up(x, keys[name], "x"), repr(name)), unit, repr(name))
             for name, unit in zip(names, units, strict=False)
         ]
     else:

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import gls
+from gls.inputs.points import read_points
 
 A, B = np.random.default_rng(3).uniform(1, 9, (2, 20))
 Y = 2 * A * B**2
@@ -116,3 +117,25 @@ def test_the_errors_of_new_points_are_spelled_as_in_the_fit(fit, y_err):
 def test_bad_errors_of_new_points_are_refused(fit, y_err):
     with pytest.raises(gls.InputError):
         fit.interval(POINTS, kind="prediction", y_err=y_err)
+
+
+@pytest.mark.parametrize("fitted", [[0, 1], [1, 0], [2, 1]])
+def test_numbered_columns_are_matched_by_their_numbers(fitted):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)))
+    y = 2 * frame[fitted[0]] - 5 * frame[fitted[1]]
+    fit = gls.fit(frame[fitted], y, method="ols")
+    assert fit.params[f"x{fitted[0] + 1}"] == pytest.approx(2)
+    for points in (frame[fitted], frame[fitted[::-1]], frame, frame[fitted].to_numpy()):
+        np.testing.assert_allclose(fit.predict(points), y)
+    assert fit.predict(frame[fitted[::-1]].iloc[3]) == pytest.approx(y[3])
+    with pytest.raises(gls.InputError, match="lack a predictor"):
+        fit.predict(frame.drop(columns=1))
+
+
+def test_points_are_checked_on_one_thread_unless_more_are_asked_for(monkeypatch):
+    monkeypatch.setattr("concurrent.futures.ThreadPoolExecutor", None)
+    monkeypatch.setattr("gls.threads.usable_cores", lambda: 4)
+    arguments = np.ones((200_000, 1)), ["x"], [None], True
+    assert read_points(*arguments)[1] == (200_000,)
+    with pytest.raises(TypeError, match="not callable"):
+        read_points(*arguments, workers=2)
