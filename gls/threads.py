@@ -1,9 +1,12 @@
 """Threads that live for one public call. A pool kept in a module would hang after a fork."""
 
+import functools
+import math
 import numbers
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from gls.exceptions import InputError
@@ -19,9 +22,39 @@ MOST_SHARE = 1 << 17  # rows in one call to a kernel, so that Ctrl-C is seen soo
 
 
 def usable_cores() -> int:
-    """Return the number of cores that this process may run on."""
+    """Return the cores that this process may run on, within its quota and OMP_NUM_THREADS."""
     affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    limits = [len(affinity(0)) if affinity else os.cpu_count() or 1, *cpu_quotas()]
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()  # the outermost level
+    if asked.isdecimal() and int(asked) > 0:
+        limits.append(int(asked))
+    return min(limits)
+
+
+@functools.cache
+def cpu_quotas(root: str = "/") -> tuple[int, ...]:
+    """Return the quotas, in cores, of this process's Linux control groups and of those above."""
+    quotas = []
+    for membership in _words(Path(root, "proc/self/cgroup")):
+        controllers, _, group = membership.partition(":")[2].partition(":")
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        # Version 2 names no controllers. In a container, only the topmost folder may exist.
+        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        own = Path(group.lstrip("/"))
+        for level in (own, *own.parents):
+            folder = Path(root, "sys/fs/cgroup", controllers, level)
+            match [word for name in files for word in _words(folder / name)]:
+                case [quota, period] if quota.isdecimal():  # "max" and -1 mean no quota
+                    quotas.append(math.ceil(int(quota) / int(period)))
+    return tuple(quotas)
+
+
+def _words(path: Path) -> list[str]:
+    try:
+        return os.fsdecode(path.read_bytes()).split()
+    except OSError:
+        return []
 
 
 class Threads:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import gls
-from gls.threads import Threads
+from gls.threads import Threads, cpu_quotas
 
 LARGE = 140_000  # enough rows for four threads
 
@@ -120,3 +120,35 @@ def test_an_error_in_any_job_is_raised():
 def test_bad_workers_are_refused(sample, workers):
     with pytest.raises(gls.InputError, match="workers"):
         gls.fit(**sample(), workers=workers)
+
+
+@pytest.mark.parametrize(("asked", "cores"), [("1", 1), ("3,2", 3), ("99", 8), ("", 8), ("0", 8)])
+def test_omp_num_threads_limits_the_default_but_not_workers(monkeypatch, asked, cores):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr("gls.threads.cpu_quotas", lambda: (12,))
+    monkeypatch.setenv("OMP_NUM_THREADS", asked)
+    assert (Threads(None).count, Threads(5).count) == (cores, 5)
+    monkeypatch.setattr("gls.threads.cpu_quotas", lambda: (12, 2))
+    assert Threads(None).count == min(cores, 2)
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "quotas"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, (2,)),
+        ("0::/", {"cpu.max": "max 100000"}, ()),
+        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "5000 100000"}, (1,)),
+        (
+            "5:memory:/docker/f\n4:cpu,cpuacct:/docker/f",
+            {"cpu,cpuacct/cpu.cfs_quota_us": "300000", "cpu,cpuacct/cpu.cfs_period_us": "100000"},
+            (3,),
+        ),
+        ("4:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, ()),
+    ],
+)
+def test_a_containers_quota(tmp_path, membership, files, quotas):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert cpu_quotas(str(tmp_path)) == quotas
