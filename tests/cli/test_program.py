@@ -88,3 +88,18 @@ def test_help_has_examples_that_parse(run, command):
     for line in lines:
         if "--help" not in line:
             assert build_parser().parse_args(shlex.split(line)[1:]).command == line.split()[1]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdout")
+def test_a_log_that_the_shell_opened_is_continued(tmp_path):
+    log, other = tmp_path / "log.txt", tmp_path / "other.txt"
+    log.write_text("earlier\n")
+    other.write_text("earlier\n")
+    script = (
+        "import sys; from gls.files import write_atomically as write; print('report'); "
+        "write('/dev/stdout', b'a\\n'); write(sys.argv[1], b'b\\n'); print('end'); "
+        "own = open(sys.argv[2], 'a'); write(f'/dev/fd/{own.fileno()}', b'c\\n')"
+    )
+    with log.open("a") as stream:
+        assert python("-c", script, log, other, stdout=stream).stderr == ""
+    assert (log.read_text(), other.read_text()) == ("earlier\nreport\na\nb\nend\n", "earlier\nc\n")
