@@ -9,7 +9,8 @@ from gls import fitting
 from gls.arrays import Floats
 from gls.exceptions import InputError, import_extra
 from gls.families import Family
-from gls.options import POWER_LAWS
+from gls.inputs.columns import mask_of, name_rows, plain_arrow
+from gls.options import DEFAULT_METHOD, POWER_LAWS
 from gls.problem.restrictions import Constraint
 
 import_extra("sklearn", "sklearn")
@@ -65,7 +66,7 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
         self,
         model: str | Callable[..., Any] = "linear",
         *,
-        method: str = "gls-robust",
+        method: str = DEFAULT_METHOD,
         x_err: Any = None,
         y_err: Any = None,
         corr: Mapping[tuple[str, str], float] | None = None,
@@ -125,6 +126,8 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
                 if options[name] is not None:
                     raise InputError(f"{name} was given to GLSRegressor and to fit; give it once.")
                 options[name] = errors
+        _refuse_masked(X, "X")
+        _refuse_masked(y, "y")
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         if hasattr(self, "feature_names_in_"):
             X = dict(zip(self.feature_names_in_, X.T, strict=True))
@@ -145,7 +148,14 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
         ndarray of shape (n_samples,)
         """
         check_is_fitted(self, "result_")
+        _refuse_masked(X, "X")
         return self.result_.predict(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the coefficient of determination of the predictions, as any regressor does."""
+        _refuse_masked(y, "y")
+        _refuse_masked(sample_weight, "sample_weight")
+        return super().score(X, y, sample_weight)
 
     @property
     def coef_(self) -> Floats:
@@ -168,3 +178,22 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
         if callable(self.model):
             raise AttributeError("A model function has no coef_ or intercept_; see result_.params.")
         return np.array(list(self.result_.params.values()))
+
+
+def _refuse_masked(value: Any, what: str) -> None:
+    """Refuse the gaps that scikit-learn's checks would miss, and fill with what lies under them."""
+    if hasattr(type(value), "itercolumns"):  # an Arrow table
+        for column in value.itercolumns():
+            _refuse_masked(column, what)
+    if (column := plain_arrow(value)) is not None:
+        rows = np.flatnonzero(column.is_null())
+    elif isinstance(value, list | tuple):
+        rows = np.flatnonzero([mask_of(row) is not None for row in value])
+    elif (mask := mask_of(value)) is not None:
+        rows = np.unique(np.atleast_1d(mask).nonzero()[0])
+    else:
+        return
+    if rows.size:
+        raise InputError(
+            f"{what} is masked or null in {name_rows(rows)}. Fill the gaps or remove those rows."
+        )

@@ -150,3 +150,20 @@ def test_a_missing_scikit_learn_says_what_to_install():
     code = "import sys; sys.modules['sklearn'] = None; import gls.sklearn"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "geodesic-least-squares[sklearn]" in run.stderr.splitlines()[-1]
+
+
+def test_masked_entries_are_refused():
+    X = np.random.default_rng(0).normal(size=(20, 2))
+    y, gap = X @ [1.0, 2.0], np.arange(20) == 3
+    regressor = GLSRegressor(method="ols").fit(np.ma.array(X, mask=False), y)
+    masked_X, masked_y = np.ma.array(X, mask=np.outer(gap, [0, 1])), np.ma.array(y, mask=gap)
+    for call, arguments in [
+        (regressor.predict, [masked_X]),
+        (regressor.score, [X, masked_y]),
+        (regressor.fit, [masked_X, y]),
+        (regressor.fit, [list(masked_X), y]),
+        (regressor.fit, [X, masked_y]),
+        (regressor.fit, [X, y, np.ma.array(np.ones(20), mask=gap)]),
+    ]:
+        with pytest.raises(gls.InputError, match=r"masked.* row 3 "):
+            call(*arguments)
