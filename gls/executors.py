@@ -5,11 +5,9 @@ in one mapped file to processes, and as one dependency to Dask. A worker keeps n
 between batches, so no call can see or hold on to another's data.
 """
 
-import concurrent.futures
 import mmap
 import pickle
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -45,6 +43,8 @@ def run_on(
 
 
 def _route(executor: Any) -> Callable[..., Any]:
+    import concurrent.futures  # slow to import, as is tempfile
+
     if isinstance(executor, concurrent.futures.ThreadPoolExecutor):
         return _on_threads
     if isinstance(executor, concurrent.futures.Executor):
@@ -63,6 +63,8 @@ def _on_threads(executor: Any, function: Work, shared: Any, jobs: Batch) -> Iter
 
 
 def _on_processes(executor: Any, function: Work, shared: Any, jobs: Batch) -> Iterator[Batch]:
+    import tempfile
+
     parcel, arrays = _pack(function, shared, pickle.dumps)
     # Windows cannot delete a file that the batches still running after an error have mapped.
     with tempfile.TemporaryDirectory(prefix="gls-", ignore_cleanup_errors=True) as folder:
@@ -95,6 +97,8 @@ def _on_dask(client: Any, function: Work, shared: Any, jobs: Batch) -> Iterator[
 
 
 def _completed(executor: Any, task: Callable[[Batch], Batch], batches: Iterable[Batch]) -> Any:
+    import concurrent.futures
+
     futures = []
     try:
         for batch in batches:

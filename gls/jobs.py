@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from gls.exceptions import import_extra
+from gls.executors import run_on
 from gls.threads import MOST_SHARE, SERIAL, Threads
 
 Shared = TypeVar("Shared")
@@ -35,8 +36,6 @@ def run_jobs(
     """
     with _progress_bar(sum(sizes), progress if len(jobs) > 1 else False) as advance:
         if executor is not None:
-            from gls.executors import run_on
-
             return run_on(executor, function, shared, jobs, lambda index: advance(sizes[index]))
         one_at_a_time = in_python or rows > MOST_SHARE or len(jobs) == 1
 
