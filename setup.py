@@ -15,6 +15,7 @@ APPLE_TARGETS = set(re.findall(r"-arch\s+(\S+)", ARCHFLAGS)) if "macosx" in PLAT
 # GLS_CHECKED=1 builds with bounds checks and the address and undefined-behaviour sanitizers.
 CHECKED = os.environ.get("GLS_CHECKED") == "1"
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g"] if CHECKED else []
+MOST_PROCESSES = 61  # a larger process pool is an error on Windows
 
 if PLATFORM.startswith("win"):
     OPTIMISE = ["/O2"]
@@ -41,7 +42,7 @@ class BuildKernels(build_ext):
         """Turn the Cython sources into C, then build them."""
         from Cython.Build import cythonize
 
-        self.parallel = self.parallel or os.cpu_count()
+        self.parallel = min(self.parallel or os.cpu_count() or 1, MOST_PROCESSES)
         translated = cythonize(
             self.extensions,
             nthreads=self.parallel,

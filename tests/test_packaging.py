@@ -132,3 +132,48 @@ def test_the_stubs_match_the_extensions(name):
 
     stub = ast.parse(Path(_kernels.__file__).with_name(f"{name}.pyi").read_text("utf-8"))
     assert declared(stub.body) == compiled(importlib.import_module(f"gls._kernels.{name}"))
+
+
+def test_a_build_stays_within_the_largest_pool_that_windows_allows(monkeypatch):
+    asked = {}
+    monkeypatch.setattr(os, "cpu_count", lambda: 128)
+    monkeypatch.setattr("Cython.Build.cythonize", lambda _, **options: asked.update(options) or [])
+    command = runpy.run_path(ROOT / "setup.py")["BuildKernels"](setuptools.Distribution())
+    command.extensions = []
+    command.build_extensions()
+    assert asked["nthreads"] == 61
+
+
+# Bits of CPUID, from Intel's manual: ECX of leaf 1, and EBX of leaf 7.
+LEAF_1 = {"FMA": 12, "OSXSAVE": 27, "AVX": 28}
+LEAF_7 = {"BMI1": 3, "AVX2": 5, "BMI2": 8, "F": 16, "DQ": 17, "CD": 28, "BW": 30, "VL": 31}
+PROCESSOR = """
+#include <stdio.h>
+static unsigned ecx, ebx, saved;
+static void __cpuidex(int* out, int leaf, int part) { out[0] = 7; out[1] = ebx; out[2] = ecx; }
+static unsigned _xgetbv(int which) { return saved; }
+"""
+ASKING = """
+int main(void) {
+    while (scanf("%u %u %u", &ecx, &ebx, &saved) == 3) printf("%d%d ", HAS_AVX2, HAS_AVX512);
+}
+"""
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_the_check_for_msvc_needs_every_extension_that_arch_may_use(tmp_path):
+    check = (ROOT / "src_cython/rows.pyx").read_text().split('"""')[3].replace("\\\\", "\\")
+    (tmp_path / "intrin.h").write_text(PROCESSOR)
+    (tmp_path / "check.c").write_text(f"#undef __GNUC__\n{check}{ASKING}")
+    flags = ["-D_M_X64", "-I.", "-include", "stdio.h"]
+    subprocess.run(["cc", *flags, "check.c", "-o", "check"], cwd=tmp_path, check=True)
+
+    def processor(lacking=None, saved=0xE7):
+        ecx, ebx = (sum(1 << own[k] for k in own if k != lacking) for own in (LEAF_1, LEAF_7))
+        return f"{ecx} {ebx} {saved}"
+
+    expected = {processor(): "11", processor(saved=0x07): "10", processor(saved=0x03): "00"}
+    expected |= {processor(name): "00" for name in (*LEAF_1, "BMI1", "AVX2", "BMI2")}
+    expected |= {processor(name): "10" for name in ("F", "DQ", "CD", "BW", "VL")}
+    found = subprocess.check_output(tmp_path / "check", input=" ".join(expected), text=True)
+    assert found.split() == list(expected.values())
