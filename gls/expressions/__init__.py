@@ -1,0 +1,27 @@
+"""Formulas given as text: parsed, differentiated exactly and evaluated by NumPy, never run.
+
+>>> law = parse("A * x**b")
+>>> law.names
+('A', 'x', 'b')
+>>> program = Program([law.root, derivative(law.root, "x")])
+>>> [float(value) for value in program({"A": 2, "x": 3, "b": 2})]
+[18.0, 12.0]
+"""
+
+from gls.expressions.derivatives import derivative, sensitivity
+from gls.expressions.graph import Node, apply
+from gls.expressions.parsing import MAX_DEPTH, MAX_LENGTH, Expression, parse, quote
+from gls.expressions.program import Program
+
+__all__ = [
+    "MAX_DEPTH",
+    "MAX_LENGTH",
+    "Expression",
+    "Node",
+    "Program",
+    "apply",
+    "derivative",
+    "parse",
+    "quote",
+    "sensitivity",
+]
