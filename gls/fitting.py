@@ -7,22 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from gls.estimators.choice import ESTIMATORS, estimator_for, read_problem
+from gls.estimators.interface import Estimator
 from gls.exceptions import ConvergenceWarning, InputError, unknown_name
 from gls.families import Family
 from gls.jobs import run_jobs
 from gls.models.model import out_of_range
 from gls.options import DEFAULT_METHOD, MAX_ITERATIONS
-from gls.problem.criteria import KINDS, Criterion
 from gls.problem.identifiability import explain_undetermined
-from gls.problem.problem import pose
 from gls.problem.restrictions import Constraint
 from gls.problem.table import Table
 from gls.result.comparison import Comparison
 from gls.result.fit import Fit
-from gls.result.fits import NO_MINIMUM, Fits
+from gls.result.fits import Fits
 from gls.result.solution import Solution
-from gls.solver.newton import Effort, Points, join
-from gls.solver.search import lowest, search
+from gls.solver.points import Effort, Points, join, lowest
 from gls.threads import Threads
 
 BATCH_SLOTS = 1 << 16  # of small problems at a time: they stay in cache through their iterations
@@ -122,7 +121,7 @@ def fit(
     """
     _check_max_iter(max_iter)
     with Threads(workers) as threads:
-        problem = pose(
+        problem = read_problem(
             x,
             y,
             threads,
@@ -144,14 +143,15 @@ def fit(
             start=start,
             missing=missing,
         )
-        minima = search(problem.table, problem.criterion, Effort(threads, 1.0, max_iter))
+        minima = estimator_for(problem).solve(problem.table, Effort(threads, 1.0, max_iter))
     solution = Solution(problem, minima, workers)
     if not solution.best.converged[0]:
         if np.isnan(solution.law.theta[0]):
             raise InputError(explain_undetermined(problem.table, problem.model))
-        warnings.warn(f'method="{method}": {NO_MINIMUM}', ConvergenceWarning, stacklevel=2)
-    elif problem.model.logs_x and (reason := out_of_range(problem.model, solution.law.natural())):
-        raise InputError(reason)
+        reason = solution.estimator.explain_failure(problem, solution.best, 0)
+        warnings.warn(f'method="{method}": {reason}', ConvergenceWarning, stacklevel=2)
+    elif problem.model.logs_x and (refusal := out_of_range(problem.model, solution.law.natural())):
+        raise InputError(refusal)
     return Fit(solution.estimate(), solution)
 
 
@@ -193,12 +193,12 @@ def fit_many(
     if by is None:
         raise InputError("by must give each row the label of its subset.")
     with Threads(workers) as threads:
-        problem = pose(x, y, threads, by=by, **options)
+        problem = read_problem(x, y, threads, by=by, **options)
         table = problem.table
         jobs = _batches(table)
         found = run_jobs(
             _fit_batch,
-            (table, problem.criterion, max_iter),
+            (table, estimator_for(problem), max_iter),
             jobs,
             [len(job) for job in jobs],
             rows=table.most_rows,
@@ -207,7 +207,7 @@ def fit_many(
             executor=executor,
             progress=progress,
         )
-    result = Fits(problem, join(found))
+    result = Fits(problem, join(found), workers)
     if failed := np.count_nonzero(~result.converged):
         message = f"{failed} of {len(result)} subsets have no verified minimum; .failures says why."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -231,16 +231,19 @@ def compare(x: Any, y: Any, methods: Sequence[str] | None = None, **options: Any
     """
     if methods is None:
         has_errors = any(options.get(name) is not None for name in ("y_err", "err"))
-        methods = list(KINDS) if has_errors else ["gls-robust", "ols", "bisquare"]
+        methods = [k for k, own in ESTIMATORS.items() if has_errors or not own.needs_error_bars]
     methods = [methods] if isinstance(methods, str) else list(methods)
     if not methods or "method" in options:
         raise InputError('compare takes methods=[...], a list such as ["gls", "ols"].')
     for method in methods:
-        if method not in KINDS:
-            raise unknown_name("methods", method, KINDS)
+        if method not in ESTIMATORS:
+            raise unknown_name("methods", method, ESTIMATORS)
     normal = options | {"family": "normal"}
     return Comparison(
-        {m: fit(x, y, method=m, **(options if m.startswith("gls") else normal)) for m in methods}
+        {
+            m: fit(x, y, method=m, **(options if ESTIMATORS[m].uses_family else normal))
+            for m in methods
+        }
     )
 
 
@@ -265,10 +268,7 @@ def _batches(table: Table) -> list[range]:
     ]
 
 
-def _fit_batch(shared: tuple[Table, Criterion, int], problems: range, threads: Threads) -> Points:
-    table, criterion, max_iter = shared
+def _fit_batch(shared: tuple[Table, Estimator, int], problems: range, threads: Threads) -> Points:
+    table, estimator, max_iter = shared
     part = table.part(problems.start, problems.stop)
-    best = lowest(search(part, criterion, Effort(threads, 1.0, max_iter)), len(problems))
-    if not criterion.one_scale and (lacking := table.most_segments - part.most_segments):
-        best = best._replace(scales=np.pad(best.scales, [(0, 0), (0, lacking)]))
-    return best
+    return lowest(estimator.solve(part, Effort(threads, 1.0, max_iter)), len(problems))

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from gls.arrays import Floats
+from gls.estimators.choice import read_problem
+from gls.estimators.gls import Gls
 from gls.exceptions import InputError
 from gls.inference.law import Law
-from gls.inference.scatter import scale_unit
 from gls.problem.identifiability import explain_undetermined
-from gls.problem.problem import Problem, pose
+from gls.problem.table import Table
+from gls.solver.criterion import Criterion
 from gls.solver.evaluation import CROSS, CURVATURE, SLOPE, Evaluator
-from gls.solver.newton import unknown_scales
 from gls.solver.starts import starts_for
 from gls.threads import Threads
 
@@ -58,11 +59,14 @@ class Objective:
                     f"({', '.join(_DATA_OPTIONS)}), not {name!r}."
                 )
         with Threads(workers) as threads:
-            self._problem = problem = pose(x, y, threads, method="gls", **options)
+            self._problem = problem = read_problem(x, y, threads, method="gls", **options)
+        self._estimator = Gls(problem.form, problem.family)
         self._workers, self._p, model = workers, problem.table.n_parameters, problem.model
         self._law = Law.of(model, problem.table, np.zeros(self._p))
         matrix, offset = self._law.natural_map()
-        log_units = np.log(scale_unit(problem)[0]).repeat(problem.table.most_segments)
+        log_units = np.log(self._estimator.sigma_unit(problem.table)[0]).repeat(
+            problem.table.most_segments
+        )
         self._to_theta, self._origin = np.linalg.inv(matrix), np.concatenate((offset, log_units))
         groups = problem.group_names
         scales = [""] if groups is None else [f"[{label}]" for label in groups]
@@ -75,10 +79,10 @@ class Objective:
     def start(self) -> Floats:
         """A starting point: the orthogonal fit, or `start`, with scales from its residuals."""
         table = self._problem.table
-        criterion = self._problem.criterion
+        criterion = self._estimator.criterion
         owners = np.zeros(1, np.intp)
-        theta = starts_for(table, criterion, owners).first
-        scales = unknown_scales(table, criterion, 1)
+        theta = starts_for(table, owners).orthogonal
+        scales = self._estimator.unknown_sigmas(table, 1)
         if np.isnan(theta[0, 0]):
             raise InputError(explain_undetermined(table, self._problem.model))
         if table.given is not None:
@@ -113,7 +117,7 @@ class Objective:
         try:
             own = self._idle.pop()
         except IndexError:
-            own = _Buffers(self._problem)
+            own = _Buffers(self._problem.table, self._estimator.criterion)
         np.subtract(theta, self._origin, own.shifted)
         self._to_theta.dot(own.natural, own.parameters)
         if own.evaluator.is_small:
@@ -130,12 +134,12 @@ class Objective:
 class _Buffers:
     """An evaluator, and views of what it reads and writes: slicing on each call would show."""
 
-    def __init__(self, problem: Problem) -> None:
-        table, p = problem.table, problem.table.n_parameters
+    def __init__(self, table: Table, criterion: Criterion) -> None:
+        p = table.n_parameters
         self.parameters, self.shifted = np.empty(p), np.empty(p + table.most_segments)
         self.natural, scales = self.shifted[:p], self.shifted[None, p:]
         self.evaluator = Evaluator(
-            table, problem.criterion, np.zeros(1, np.intp), self.parameters[None], scales
+            table, criterion, np.zeros(1, np.intp), self.parameters[None], scales
         )
         sums = self.evaluator.sums
         self.totals, self.slopes = sums.totals[0], sums.records[0, :, SLOPE]

@@ -2,8 +2,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gls.arrays import Floats, Indices
-from gls.problem.criteria import Criterion
 from gls.problem.table import Table
+from gls.solver.criterion import Criterion
 
 class Scratch: ...
 

@@ -1,6 +1,6 @@
 """A fitted law: its parameters in the user's units, and its value at new points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,12 +25,13 @@ class Law:
     centres: Floats
     scales: Floats
     units: Floats | None
+    workers: int | None = field(default=None, compare=False)  # as given to the fit
 
     @classmethod
-    def of(cls, model: Model, table: Table, theta: Floats) -> "Law":
+    def of(cls, model: Model, table: Table, theta: Floats, workers: int | None = None) -> "Law":
         """Return the law of a table's one problem."""
         units = None if table.units is None else table.units[0]
-        return cls(model, theta, table.centres[0], table.scales[0], units)
+        return cls(model, theta, table.centres[0], table.scales[0], units, workers)
 
     def natural_map(self) -> tuple[Floats, Floats]:
         """Return (matrix, offset) from theta to the parameters, with the log of a prefactor."""
@@ -69,7 +70,7 @@ class Law:
                 if self.model.logs_x:
                     np.exp(out, out)
 
-        with Threads(None) as threads:
+        with Threads(self.workers) as threads:
             threads.split(fill, -(-points.shape[1] // CHUNK), points.shape[1])
         return values
 

@@ -1,52 +1,16 @@
-"""One problem's data and residuals in the user's units, by slot."""
+"""One problem's data in the user's units, by slot."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
-from gls.arrays import Floats, Mask
-from gls.inference.passes import Chunk, evaluator_at, map_chunks
+from gls.arrays import Floats
 from gls.problem.problem import Problem
-from gls.problem.table import Link
-from gls.solver.newton import Points
-from gls.threads import Threads
-
-
-class Residuals(NamedTuple):
-    """Per-slot quantities on the fitted scale."""
-
-    residual: Floats
-    variance: Floats  # what the error bars explain
-    weight: Floats
-    rejected: Mask  # true where a redescending method gave the row no weight
-
-
-def residuals_at(problem: Problem, best: Points, threads: Threads) -> Residuals:
-    """Return the residuals at a minimum."""
-    table, scale = problem.table, problem.table.scales[0, -1]
-    residual, variance, weight = np.empty((3, table.starts[-1]))
-    rejected = np.empty(table.starts[-1], bool)
-
-    def keep(chunk: Chunk) -> None:
-        slots, rows = chunk.slots, chunk.rows
-        residual[slots], variance[slots] = rows.residual * scale, rows.variance * scale**2
-        weight[slots], rejected[slots] = rows.weight, (rows.fit_weight == 0) & (rows.weight > 0)
-
-    map_chunks(keep, table, evaluator_at(table, problem.criterion, best), threads)
-    return Residuals(residual, variance, weight, rejected & problem.criterion.settles)
-
-
-def fitted_values(problem: Problem, j: int) -> Floats:
-    """Return variable j (y is last, or -1) on the fitted scale."""
-    table = problem.table
-    column = table.columns[j % (table.n_predictors + 1), : table.starts[-1]]
-    return column * table.scales[0, j] + table.centres[0, j]
 
 
 def measured_values(problem: Problem, j: int) -> Floats:
     """Return variable j as it was measured, to within rounding."""
-    values = fitted_values(problem, j)
+    values = problem.table.fitted_values(j)
     return np.exp(values) if is_logged(problem, j) else values
 
 
@@ -75,14 +39,6 @@ def measured_errors(problem: Problem, j: int, relative: bool) -> Floats:
     if not relative:
         return errors * sizes
     return np.divide(errors, sizes, np.where(errors > 0, np.inf, 0), where=sizes > 0)
-
-
-def scatter_is_relative(problem: Problem) -> bool:
-    """Tell whether scatter beyond the error bars grows in proportion to the mean."""
-    if not problem.criterion.uses_error_bars:
-        return False
-    proportional = problem.model.link == Link.EXPONENTIAL and not problem.criterion.settles
-    return proportional or problem.form == "relative"
 
 
 def group_errors(problem: Problem, j: int, relative: bool) -> Floats | None:

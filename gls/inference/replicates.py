@@ -6,29 +6,28 @@ import numpy as np
 
 from gls._kernels import rows
 from gls.arrays import Floats, Indices
+from gls.estimators.choice import estimator_for
+from gls.estimators.interface import Estimator
 from gls.exceptions import InputError, unknown_name
-from gls.inference.units import Units, cluster_units, group_units, row_units
 from gls.jobs import run_jobs
-from gls.problem.criteria import Criterion
+from gls.problem.clustering import Clustering, group_clustering, row_clustering, stated_clustering
 from gls.problem.problem import Problem
 from gls.problem.table import Table
-from gls.solver.newton import Effort, Points, join, minimise
-from gls.solver.search import lowest, shortlist
+from gls.solver.points import Effort, Points
 from gls.threads import Threads
 
 BATCH_SLOTS = 1 << 17  # the weights of one batch stay in cache, so memory does not grow with n
-LEAST_STRATUM = 5  # drawing within k units loses 1/k of their variance, and all of it for one
-SLACK = 30.0  # leaves errors near 1e-6 of the scatter, far below the replicates' own spread
+LEAST_STRATUM = 5  # drawing within k clusters loses 1/k of their variance, and all of it for one
 
 
 class Plan(NamedTuple):
     """What every batch of replicates needs."""
 
     table: Table
-    criterion: Criterion
-    starts: Points
+    estimator: Estimator
+    found: Points
     strata: Indices
-    units: Indices
+    clusters: Indices
     weights: Floats
     entropy: list[int]
 
@@ -44,13 +43,13 @@ def refit_replicates(
     progress: bool | None,
 ) -> tuple[str, Floats]:
     """Return what was drawn, and each replicate's theta; NaN where it failed."""
-    table = problem.table
-    resample = resample or ("clusters" if problem.clusters else "rows")
-    units, strata = _stratify(_units(problem, resample), resample == "groups")
-    # A minimum nearly as low as the best may be the lowest of some replicates.
-    starts = shortlist(minima, table)
-    plan = Plan(table, problem.criterion, starts, strata, units, table.weights(), entropy)
-    size = 4 if table.function else min(max(table.batch_rows(BATCH_SLOTS) // len(units), 1), 1024)
+    table, estimator = problem.table, estimator_for(problem)
+    resample = resample or estimator.default_resampling(problem)
+    clusters, strata = _stratify(_clustering(problem, resample), resample == "groups")
+    plan = Plan(table, estimator, minima, strata, clusters, table.weights(), entropy)
+    size = (
+        4 if table.function else min(max(table.batch_rows(BATCH_SLOTS) // len(clusters), 1), 1024)
+    )
     jobs = [(first, min(size, n - first)) for first in range(0, n, size)]
     batches = run_jobs(
         refit,
@@ -71,43 +70,41 @@ def refit(plan: Plan, job: tuple[int, int], threads: Threads) -> Floats:
     first, count = job
     generator = np.random.PCG64(np.random.SeedSequence(plan.entropy, spawn_key=(first,)))
     randoms = generator.random_raw((count, (plan.strata[-1] + 1) // 2)).view(np.uint32)
-    weights = rows.draw_weights(randoms, plan.strata, plan.units, plan.weights)
-    effort = Effort(threads, 1.0 if plan.table.function else SLACK)  # its Hessian is less exact
-    owners, reached = np.zeros(count, np.intp), []
-    for theta, scales in zip(plan.starts.theta, plan.starts.scales, strict=True):
-        start = theta[None].repeat(count, 0), scales[None].repeat(count, 0)
-        points = minimise(plan.table, plan.criterion, effort, owners, *start, weights)
-        reached.append(points._replace(owners=np.arange(count)))
-    best = lowest(join(reached), count)
+    weights = rows.draw_weights(randoms, plan.strata, plan.clusters, plan.weights)
+    best = plan.estimator.refit(plan.table, plan.found, weights, Effort(threads))
     best.theta[~best.converged] = np.nan
     return best.theta
 
 
-def _units(problem: Problem, resample: str) -> Units:
+def _clustering(problem: Problem, resample: str) -> Clustering:
     if resample not in ("rows", "clusters", "groups"):
         raise unknown_name("resample", resample, ["rows", "clusters", "groups"])
     if {"clusters": problem.clusters, "groups": problem.group_names}.get(resample, ...) is None:
         raise InputError(f'resample="{resample}" needs a fit that was given {resample}=.')
     if resample == "clusters":
-        units = cluster_units(problem)
+        clusters = stated_clustering(problem)
     else:
-        units = group_units(problem.table) if resample == "groups" else row_units(problem.table)
-    if len(units.segments) < 2:
+        clusters = (
+            group_clustering(problem.table)
+            if resample == "groups"
+            else row_clustering(problem.table)
+        )
+    if len(clusters.segments) < 2:
         raise InputError(f"The bootstrap needs two or more {resample} to draw from; there is one.")
-    return units
+    return clusters
 
 
-def _stratify(units: Units, together: bool) -> tuple[Indices, Indices]:
-    """Return each slot's unit, renumbered by stratum, and the strata's edges.
+def _stratify(clusters: Clustering, together: bool) -> tuple[Indices, Indices]:
+    """Return each slot's cluster, renumbered by stratum, and the strata's edges.
 
     A stratum is a group, except that the smallest groups are drawn together until they are enough.
     """
-    sizes = np.bincount(units.segments)
+    sizes = np.bincount(clusters.segments)
     small = np.ones(len(sizes), bool) if together else sizes < LEAST_STRATUM
     if not small.any():
-        return units.of_slot, np.concatenate(([0], sizes.cumsum()))
+        return clusters.of_slot, np.concatenate(([0], sizes.cumsum()))
     if sizes[small].sum() < LEAST_STRATUM:
         small[np.where(small, np.inf, sizes).argmin()] = True
-    order = np.argsort(~small[units.segments], kind="stable")
+    order = np.argsort(~small[clusters.segments], kind="stable")
     edges = np.cumsum([0, sizes[small].sum(), *sizes[~small]])
-    return np.argsort(order)[units.of_slot], edges
+    return np.argsort(order)[clusters.of_slot], edges

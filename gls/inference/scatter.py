@@ -9,22 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gls.arrays import Floats, Mask, reciprocal
-from gls.inference.linearisation import Linearisation
-from gls.inference.observations import (
-    Residuals,
-    error_term,
-    fitted_values,
-    is_logged,
-    scatter_is_relative,
-    typical_squares,
-)
-from gls.problem.criteria import NO_SCATTER, Form
+from gls.estimators.interface import Estimator, Residuals
+from gls.inference.observations import error_term, is_logged, typical_squares
 from gls.problem.problem import Problem
 from gls.problem.table import Link, Table
-from gls.solver.evaluation import INFORMATION
-from gls.solver.newton import Points
 
-PRIOR_ROWS = 8  # as in the robust method: small groups lean on the others' scatter
+PRIOR_ROWS = 8  # small groups lean on the others' scatter
 WILD = 7.0  # robust standard deviations; a row beyond does not widen prediction intervals
 MOST_KURTOSIS = 15.0  # for families whose own is infinite
 
@@ -72,18 +62,18 @@ def measure_excess(problem: Problem, residuals: Residuals) -> Excess:
 
 
 @np.errstate(all="ignore")  # an exact or unverified fit may have no scatter to speak of
-def measure_scatter(problem: Problem, residuals: Residuals) -> Scatter:
+def measure_scatter(problem: Problem, estimator: Estimator, residuals: Residuals) -> Scatter:
     """Return the scatter of each group, and of a new one."""
-    table, criterion, relative = problem.table, problem.criterion, scatter_is_relative(problem)
+    table, form = problem.table, estimator.excess_form(problem)
+    relative, multiplies = form == "relative", form == "scaled"
     residual, variance, weight, rejected = residuals
     if relative:
-        inverse = reciprocal(np.abs(fitted_values(problem, -1) - residual))
+        inverse = reciprocal(np.abs(table.fitted_values(-1) - residual))
         residual, variance = residual * inverse, variance * inverse**2
-    multiplies = problem.form == "scaled" and criterion.uses_error_bars and not criterion.settles
     if multiplies:
         residual, variance = residual * reciprocal(np.sqrt(variance)), np.ones(len(variance))
     used = (weight > 0) & ~rejected
-    if problem.method != "ols":
+    if estimator.ignores_wild_rows:
         used &= _not_wild(table, residual, variance, used)
     share = weight * used
     counts, masses = table.group_sums(used).astype(float), table.group_sums(share)
@@ -161,31 +151,3 @@ def _mean_correlations(problem: Problem, weight: Floats) -> Floats:
                 values, weights=weight
             )
     return matrix
-
-
-def scale_unit(problem: Problem) -> Floats:
-    """Return, by problem, what turns a scale of the kernels into the user's units."""
-    criterion, scales = problem.criterion, problem.table.scales[:, -1:]
-    return scales if criterion.form == Form.CONSTANT else np.ones(scales.shape)
-
-
-def intrinsic_scatter(problem: Problem, best: Points) -> Floats:
-    """Return the robust method's scatter, by problem and group."""
-    variances = best.scales * (best.scales > NO_SCATTER)  # NaN stays NaN
-    return np.sqrt(variances) * scale_unit(problem)
-
-
-@np.errstate(all="ignore")
-def intrinsic_scatter_errors(problem: Problem, best: Points, linear: Linearisation) -> Floats:
-    """Return the standard error of each group's scatter, from the variance of its equation."""
-    table = problem.table
-    terms = np.concatenate(linear.map(lambda chunk: chunk.rows.d_scale**2))
-    error = table.group_sums(terms) * linear.inverse_slopes[0] ** 2
-    if len(error) > 1:
-        # A few rows may agree by chance, so allow at least what normal noise would give. The
-        # pooled scatter counts as further rows.
-        normal = 2 * table.totals[0, 1] * reciprocal(linear.records[0, :, INFORMATION])
-        error = np.maximum(error, normal) * (1 - linear.pooling[0])
-    # Half the range that one error of the variance spans, which stays finite at zero scatter.
-    high, low = (np.sqrt(np.maximum(best.scales[0] + side * np.sqrt(error), 0)) for side in (1, -1))
-    return (high - low) / 2 * scale_unit(problem)[0]

@@ -109,6 +109,15 @@ class Table(NamedTuple):
         """Return the sum over each segment's slots. No segment may be empty."""
         return np.add.reduceat(by_slot, self.starts[:-1])
 
+    def by_slot(self, by_group: Floats) -> Floats:
+        """Return each slot's value from its segment's, or from one that they share."""
+        return np.broadcast_to(by_group, len(self.sizes)).repeat(np.diff(self.starts))
+
+    def fitted_values(self, j: int) -> Floats:
+        """Return one problem's variable j (y is last, or -1) on the fitted scale, by slot."""
+        column = self.columns[j % (self.n_predictors + 1), : self.starts[-1]]
+        return column * self.scales[0, j] + self.centres[0, j]
+
     def weights(self, problem: int = 0) -> Floats:
         """Return the weight of each slot of a problem."""
         first, last = self.segments[problem : problem + 2]

@@ -1,32 +1,26 @@
 """The result of `gls.fit_many`."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gls.arrays import Floats, Indices, Mask, read_only
+from gls.estimators.choice import estimator_for
+from gls.estimators.interface import Reported
 from gls.exceptions import InputError, unknown_name
-from gls.inference.covariance import Sandwich, covariance, user_covariance
+from gls.inference.covariance import user_covariance
 from gls.inference.law import user_values
-from gls.inference.linearisation import Linearisation
-from gls.inference.scatter import intrinsic_scatter
-from gls.models.model import LOG_RANGE, natural_map, out_of_range, to_natural
-from gls.problem.criteria import Kind
+from gls.lazy import lazy
+from gls.models.model import LOG_RANGE, Model, natural_map, out_of_range, to_natural
 from gls.problem.identifiability import explain_undetermined
 from gls.problem.problem import Problem
 from gls.result.fit import Fit
 from gls.result.presentable import Presentable
-from gls.result.solution import Solution, objectives, observed_scales
-from gls.solver.newton import Points
+from gls.result.solution import Solution
+from gls.solver.points import Points
 from gls.threads import SERIAL
-
-NO_MINIMUM = (
-    "No minimum was verified: the best slope may be infinite, the data may not determine every "
-    "parameter, or the iteration limit was reached."
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +32,17 @@ class Fits(Presentable):
 
     _problem: Problem
     _best: Points
+    _workers: int | None = None
+
+    @property
+    def method(self) -> str:
+        """The estimator's name."""
+        return self._problem.method
+
+    @property
+    def model(self) -> Model:
+        """The law's form, with the names of its parameters and variables."""
+        return self._problem.model
 
     @property
     def labels(self) -> NDArray[Any]:
@@ -55,13 +60,11 @@ class Fits(Presentable):
         """The standard errors, by name."""
         return self._by_name(np.sqrt(np.abs(np.diagonal(self.cov, axis1=1, axis2=2))))
 
-    @cached_property
+    @lazy
     def cov(self) -> Floats:
         """The covariances, as (labels, parameters, parameters)."""
         problem = self._problem
-        with np.errstate(all="ignore"):  # the subsets that could not be fitted
-            linear = Linearisation(problem.table, problem.criterion, self._best, SERIAL)
-            found = covariance(problem, Sandwich(linear))
+        found = estimator_for(problem).covariance(problem, self._best, SERIAL)
         fixed, matrix = problem.restrictions.fixed, self._natural_map()[0]
         return read_only(user_covariance(problem.model, fixed, matrix, self._values, found.matrix))
 
@@ -74,7 +77,7 @@ class Fits(Presentable):
     @property
     def objective(self) -> Floats:
         """The minimised sums."""
-        return self._if_fitted(objectives(self._problem, self._best))
+        return self._if_fitted(self._reported.objective)
 
     @property
     def n(self) -> Indices:
@@ -84,14 +87,13 @@ class Fits(Presentable):
     @property
     def sigma_obs(self) -> Floats:
         """The fitted scales. With `groups`, read them from ``fits[label]``."""
-        return self._single(observed_scales(self._problem, self._best), "sigma_obs")
+        return self._single(self._reported.sigma_obs, "sigma_obs")
 
     @property
     def intrinsic_scatter(self) -> Floats | None:
         """For "gls-robust", the scatter beyond the error bars."""
-        if self._problem.criterion.kind != Kind.ROBUST:
-            return None
-        return self._single(intrinsic_scatter(self._problem, self._best), "intrinsic_scatter")
+        scatter = self._reported.intrinsic_scatter
+        return None if scatter is None else self._single(scatter, "intrinsic_scatter")
 
     @property
     def failures(self) -> dict[Any, str]:
@@ -117,25 +119,27 @@ class Fits(Presentable):
         k = self._positions[label]
         if np.isnan(self._best.theta[k, 0]) or out_of_range(self._problem.model, self._natural[k]):
             raise InputError(f"{label!r} could not be fitted. {self._reason(k)}")
-        problem, point = self._problem.member(k), self._best.take(slice(k, k + 1))
-        scales = point.scales[:, : problem.table.most_segments].copy()
-        solution = Solution(
-            problem, point._replace(owners=np.zeros(1, np.intp), scales=scales), None
-        )
+        problem = self._problem.member(k)
+        point = self._best.member(k, problem.table.most_segments)
+        solution = Solution(problem, point, self._workers)
         return Fit(solution.estimate(), solution)
 
-    @cached_property
+    @lazy
     def _positions(self) -> dict[Any, int]:
         return {label: k for k, label in enumerate(self.labels.tolist())}
 
-    @cached_property
+    @lazy
+    def _reported(self) -> Reported:
+        return estimator_for(self._problem).report(self._problem, self._best)
+
+    @lazy
     def _natural(self) -> Floats:
         table = self._problem.table
         return to_natural(
             self._problem.model, table.centres, table.scales, table.units, self._best.theta
         )
 
-    @cached_property
+    @lazy
     def _values(self) -> Floats:
         problem = self._problem
         return read_only(user_values(problem.model, problem.restrictions, self._natural))
@@ -147,7 +151,9 @@ class Fits(Presentable):
     def _reason(self, k: int) -> str:
         if np.isnan(self._best.theta[k, 0]):
             return explain_undetermined(self._problem.table, self._problem.model, k)
-        return out_of_range(self._problem.model, self._natural[k]) or NO_MINIMUM
+        if self._best.converged[k] and (reason := out_of_range(self.model, self._natural[k])):
+            return reason
+        return estimator_for(self._problem).explain_failure(self._problem, self._best, k)
 
     def _by_name(self, values: Floats) -> dict[str, Floats]:
         return dict(zip(self._problem.model.parameters, values.T, strict=True))

@@ -2,42 +2,45 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gls.arrays import Floats
+from gls.arrays import Floats, reciprocal
+from gls.estimators.choice import estimator_for
+from gls.estimators.interface import Covariance, Residuals
 from gls.inference import observations
-from gls.inference.covariance import Covariance, Sandwich, covariance, user_covariance
-from gls.inference.diagnostics import Cloud, measure_cloud
+from gls.inference.covariance import user_covariance
+from gls.inference.diagnostics import Cloud, Influence, measure_cloud
 from gls.inference.law import Law, user_values
-from gls.inference.linearisation import Linearisation
-from gls.inference.observations import Residuals, measured_errors, measured_values
-from gls.inference.scatter import (
-    Excess,
-    Scatter,
-    intrinsic_scatter,
-    intrinsic_scatter_errors,
-    measure_excess,
-    measure_scatter,
-    scale_unit,
-)
-from gls.inference.units import cluster_units, group_units
-from gls.problem.criteria import Form, Kind, read_criterion
+from gls.inference.observations import measured_errors, measured_values
+from gls.inference.scatter import Excess, Scatter, measure_excess, measure_scatter
+from gls.lazy import lazy
+from gls.problem.clustering import group_clustering, stated_clustering
 from gls.problem.problem import Problem
 from gls.result.record import Estimate, Groups, Measurements, Profile, SecondOpinion
-from gls.solver.newton import Effort, Points
-from gls.solver.search import lowest, search
+from gls.solver.points import Effort, Points, lowest
 from gls.threads import Threads
 
 
 class Solution:
-    """One problem, the points that its search reached, and the best of them."""
+    """One problem, the points that its estimator reached, and the best of them."""
 
     def __init__(self, problem: Problem, minima: Points, workers: int | None) -> None:
         self.problem, self.minima, self.workers = problem, minima, workers
-        self.best = lowest(minima, 1)
-        self.law = Law.of(problem.model, problem.table, self.best.theta[0])
+        self.estimator, self.best = estimator_for(problem), lowest(minima, 1)
+        self.law = Law.of(problem.model, problem.table, self.best.theta[0], workers)
+        self._reported = self.estimator.report(problem, self.best)
+
+    @property
+    def rejects_rows(self) -> bool:
+        """Whether the method marks rows as outliers."""
+        return self.estimator.rejects_rows
+
+    def by_row(self, by_slot: NDArray[Any]) -> NDArray[Any]:
+        """Return values in the order of the user's rows."""
+        return self.problem.by_row(by_slot)
 
     def estimate(self) -> Estimate:
         """Return what needs no further pass over the data."""
@@ -48,95 +51,92 @@ class Solution:
             problem.form,
             problem.family,
             problem.restrictions,
-            float(objectives(problem, self.best)[0]),
+            float(self._reported.objective[0]),
             bool(self.best.converged[0]),
             n,
             0 if problem.used is None else len(problem.used) - n,
         )
 
     @contextmanager
-    def linearised(self) -> Iterator[Linearisation]:
-        """Lend the criterion to second order. It holds threads and kernel memory."""
+    def linearised(self) -> Iterator[Any]:
+        """For `Fit.influence`, until that calls `influence`."""
         with Threads(self.workers) as threads, np.errstate(all="ignore"):
-            yield Linearisation(self.problem.table, self.problem.criterion, self.best, threads)
+            yield self.estimator.linearise(self.problem.table, self.best, threads)  # type: ignore[attr-defined]
 
-    @cached_property
+    @lazy
     def residuals(self) -> Residuals:
         """The residuals, by slot."""
         with Threads(self.workers) as threads:
-            return observations.residuals_at(self.problem, self.best, threads)
+            return self.estimator.residuals(self.problem, self.best, threads)
 
-    @cached_property
+    @lazy
     def groups(self) -> Groups:
         """The groups' sizes and scales."""
         problem, sizes = self.problem, self.problem.table.sizes
-        robust = problem.criterion.kind == Kind.ROBUST
+        scatter = self._reported.intrinsic_scatter
         return Groups(
             None if problem.group_names is None else problem.group_names.tolist(),
             sizes.tolist(),
-            np.broadcast_to(observed_scales(problem, self.best)[0], len(sizes)).tolist(),
-            intrinsic_scatter(problem, self.best)[0].tolist() if robust else None,
+            np.broadcast_to(self._reported.sigma_obs[0], len(sizes)).tolist(),
+            None if scatter is None else scatter[0].tolist(),
         )
 
-    @cached_property
+    @lazy
     def covariance(self) -> Covariance:
         """The covariance of the law's theta."""
-        with self.linearised() as linear:
-            matrix, dof = covariance(self.problem, Sandwich(linear))
+        with Threads(self.workers) as threads:
+            matrix, dof = self.estimator.covariance(self.problem, self.best, threads)
         return Covariance(matrix[0], dof[0])
 
-    @cached_property
+    @lazy
     def between_groups(self) -> Covariance | None:
         """The same with whole groups as the independent units, if there are two or more."""
         if len(self.problem.table.sizes) < 2:
             return None
-        with self.linearised() as linear:
-            matrix, dof = Sandwich(linear).by_unit(group_units(self.problem.table))
+        with Threads(self.workers) as threads:
+            matrix, dof = self.estimator.covariance_by_group(self.problem, self.best, threads)
         return None if np.isnan(dof[0]) else Covariance(matrix[0], dof[0])
 
-    @cached_property
+    @lazy
     def excess(self) -> Excess:
         """The scatter beside the error bars."""
         return measure_excess(self.problem, self.residuals)
 
-    @cached_property
+    @lazy
     def scatter(self) -> Scatter:
         """The variance of a new row."""
-        return measure_scatter(self.problem, self.residuals)
+        return measure_scatter(self.problem, self.estimator, self.residuals)
 
-    @cached_property
+    @lazy
     def cloud(self) -> Cloud:
         """Where the predictors lie."""
         return measure_cloud(self.problem)
 
-    @cached_property
+    @lazy
     def profile(self) -> Profile:
         """What the summary says about the data."""
-        problem, errors, outliers = self.problem, None, None
-        if problem.criterion.settles:
+        problem, outliers = self.problem, None
+        if self.rejects_rows:
             outliers = problem.table.group_sums(self.residuals.rejected).tolist()
-        if problem.criterion.kind == Kind.ROBUST:
-            with self.linearised() as linear:
-                errors = intrinsic_scatter_errors(problem, self.best, linear).tolist()
+        with Threads(self.workers) as threads:
+            errors = self.estimator.intrinsic_scatter_errors(problem, self.best, threads)
         return Profile(
             [observations.median_relative_error(problem, j) for j in range(len(problem.relative))],
-            len(cluster_units(problem).segments) if problem.clusters else None,
+            len(stated_clustering(problem).segments) if problem.clusters else None,
             problem.table.weighted,
             outliers,
-            errors,
+            None if errors is None else errors.tolist(),
         )
 
-    @cached_property
+    @lazy
     def second_opinion(self) -> SecondOpinion | None:
         """The robust fit, for a "gls" fit, when it converges."""
-        if self.problem.method != "gls":
+        if self.estimator.second_opinion is None:
             return None
-        criterion = read_criterion("gls-robust", self.problem.form, self.problem.family)
-        problem = self.problem._replace(method="gls-robust", criterion=criterion)
+        problem = self.problem._replace(method=self.estimator.second_opinion)
         with Threads(self.workers) as threads:
-            robust = Solution(
-                problem, search(problem.table, criterion, Effort(threads)), self.workers
-            )
+            found = estimator_for(problem).solve(problem.table, Effort(threads))
+        robust = Solution(problem, found, self.workers)
         if not robust.best.converged[0]:
             return None
         natural, restrictions = robust.law.natural(), problem.restrictions
@@ -163,22 +163,21 @@ class Solution:
 
     def spreads(self) -> tuple[Floats, Floats]:
         """Return each slot's sigma_mod and sigma_obs, on the fitted scale."""
-        problem, criterion = self.problem, self.problem.criterion
-        lengths, variance = np.diff(problem.table.starts), self.residuals.variance
-        scales = np.repeat(self.groups.sigma_obs, lengths)
-        if not criterion.uses_error_bars:
-            return scales, scales
-        y = observations.fitted_values(problem, -1) if criterion.form == Form.RELATIVE else None
-        if criterion.kind == Kind.ROBUST:
-            scatter = (np.sqrt(self.best.scales[0]) * scale_unit(problem)[0]).repeat(lengths)
-            modelled = np.sqrt(
-                variance + (scatter if y is None else scatter * (y - self.residuals.residual)) ** 2
-            )
-            return modelled, scales * modelled
-        modelled = np.sqrt(variance)
-        if y is not None:
-            return modelled, scales * np.abs(y)
-        return modelled, scales * modelled if criterion.form == Form.SCALED else scales
+        return self.estimator.spreads(self.problem, self.best, self.residuals)
+
+    def influence(self) -> Influence:
+        """Return each group's leverage, and how the parameters would move without it."""
+        problem, names = self.problem, self.problem.model.parameters
+        assert problem.group_names is not None
+        with Threads(self.workers) as threads:
+            leverage, shifts = self.estimator.influence(problem, self.best, threads)
+        matrix = self.law.natural_map()[0]
+        errors = np.sqrt(np.abs(np.diag(matrix @ self.covariance.matrix @ matrix.T)))
+        errors[[name in problem.restrictions.fixed for name in names]] = 0
+        shifts = matrix @ shifts * reciprocal(errors)[:, None]
+        return Influence(
+            problem.group_names.tolist(), leverage, dict(zip(names, shifts, strict=True))
+        )
 
     def measurements(self) -> Measurements:
         """Return the rows that were fitted."""
@@ -192,25 +191,5 @@ class Solution:
             values[-1],
             errors[-1],
             problem.by_row(problem.table.weights()),
-            problem.by_row(group_units(problem.table).of_slot) if grouped else None,
+            problem.by_row(group_clustering(problem.table).of_slot) if grouped else None,
         )
-
-
-def objectives(problem: Problem, best: Points) -> Floats:
-    """Return each problem's minimised sum, in the user's units."""
-    scale, kind = problem.table.scales[:, -1], problem.criterion.kind
-    if kind == Kind.LIKELIHOOD:
-        return best.values + 2 * np.log(scale) * problem.table.totals[:, 0]
-    return best.values * scale**2 if kind == Kind.SQUARES else best.values
-
-
-def observed_scales(problem: Problem, best: Points) -> Floats:
-    """Return sigma_obs by problem and group; one column where the groups share it."""
-    criterion, table = problem.criterion, problem.table
-    if criterion.kind == Kind.ROBUST:
-        return np.full(best.scales.shape, criterion.tie)
-    if criterion.kind == Kind.SQUARES:
-        rows = table.totals[:, 0] / table.totals[:, 1]
-        dof = np.where(rows > table.n_free, rows - table.n_free, np.nan)
-        return np.sqrt(np.abs(objectives(problem, best)) / table.totals[:, 1] / dof)[:, None]
-    return np.exp(best.scales) * scale_unit(problem)

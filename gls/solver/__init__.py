@@ -1,1 +1,1 @@
-"""The thin optimiser: from a problem to its lowest verified minimum."""
+"""Iterations over a batch of tasks. They know sums and steps, and nothing of methods."""

@@ -1,19 +1,21 @@
 """The sums of a batch of tasks: on one thread, on several, or through a user's function."""
 
 from functools import partial
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 
 from gls import _kernels
 from gls.arrays import Floats, Indices, Mask
-from gls.problem.criteria import Criterion
 from gls.problem.table import Table
+from gls.solver.criterion import Criterion
 from gls.solver.supply import Supplier
 from gls.threads import LEAST_SHARE, SERIAL, Threads
 
 RUNNING, CONVERGED, FAILED = range(3)  # the status of a task
 SLOPE, CURVATURE, INFORMATION, KEPT, SQUARE, FOURTH, CROSS = range(7)  # the record of one scale
+_NO_WINDOW = SimpleNamespace(width=0, mean=0, slope=0, kurtosis=0, drift=0, noise=0)
 
 
 class Rows(NamedTuple):
@@ -46,8 +48,9 @@ class Evaluator:
         scales: Floats,
         weights: Floats | None = None,
     ) -> None:
-        self.sums = _kernels.kernel.Sums(table, criterion, owners, theta, scales, weights)
-        self.table, self._criterion, self.owners, self._theta = table, criterion, owners, theta
+        constants = criterion._replace(window=criterion.window or _NO_WINDOW)
+        self.sums = _kernels.kernel.Sums(table, constants, owners, theta, scales, weights)
+        self.table, self.criterion, self.owners, self._theta = table, criterion, owners, theta
         self.is_small = table.function is None and table.most_rows < 2 * LEAST_SHARE
         self._supplier: Supplier | None = None
         self._curvatures: dict[int, tuple[Floats, Floats]] = {}
@@ -74,7 +77,7 @@ class Evaluator:
 
     def _curvature(self, task: int, supplier: Supplier) -> Floats | float:
         """Return a function's own share of the Hessian. It is costly, and slow to change."""
-        if self._criterion.reweights:
+        if self.criterion.reweights:
             return 0.0
         theta, known = self._theta[task], self._curvatures.get(task)
         if known is None or np.abs(theta - known[0]).max() > 0.01 * (1 + np.abs(theta).max()):
@@ -83,31 +86,25 @@ class Evaluator:
             self._curvatures[task] = known
         return known[1]
 
-    def log_variances(self) -> Floats:
-        """Return each task's weighted sum of log sigma_mod^2, for the robust method."""
-        out = np.full(len(self.owners), np.nan)
-        if self.table.function is None:
-            self.sums.log_variances(out, 0, len(out))
-        else:
-            for task in np.flatnonzero(self.converged).tolist():
-                self.supply(task)
-                self.sums.log_variances(out, task, task + 1)
-        return out
-
     def supply(self, task: int) -> Supplier | None:
         """Hand the kernel a user function's values for a task."""
         if self.table.function is None:
             return None
         if self._supplier is None or self._supplier.problem != self.owners[task]:
-            self._supplier = Supplier(self.table, self._criterion, self.owners[task])
+            self._supplier = Supplier(
+                self.table,
+                self.owners[task],
+                self.criterion.errors_follow_mean,
+                self.criterion.freezes_mean,
+            )
         self.sums.supply(self._supplier.values(self._theta[task]))
         return self._supplier
 
-    def rows(self, task: int, first: int, last: int, pull: Floats | None = None) -> Rows:
-        """Return a range of slots that starts in a task; the design and scores need `pull`."""
-        p = 0 if pull is None else self.table.n_parameters
+    def rows(self, task: int, first: int, last: int, sigma_response: Floats | None = None) -> Rows:
+        """Return a range of slots that starts in a task; the design and scores need `sigma_response`."""
+        p = 0 if sigma_response is None else self.table.n_parameters
         out = np.empty((8 + 2 * p, last - first))
         if not self.table.sizes.all():  # the kernel passes over an emptied segment
             out.fill(0)
-        _kernels.kernel.per_row(self.sums, task, first, out, pull)
+        _kernels.kernel.per_row(self.sums, task, first, out, sigma_response)
         return Rows._make([*out[:8], out[8 : 8 + p], out[8 + p :]])

@@ -1,4 +1,4 @@
-"""Where the iteration starts."""
+"""Where an iteration can start. Each estimator chooses among these."""
 
 import math
 
@@ -6,79 +6,91 @@ import numpy as np
 
 from gls import _kernels
 from gls.arrays import Floats, Indices, Mask
-from gls.problem.criteria import Criterion, Form, Kind
 from gls.problem.rough_fit import RoughFit
-from gls.problem.table import Link, Table
+from gls.problem.table import Table
+
+STEEP = 3.0  # a steep start adds the square of this to sigma_mod^2, in multiples of it
+MOST_DRAWS = 120  # times the share of outliers: beyond that, exact fits cost more than they find
+MOST_DRAWN, FEWEST_DRAWS = 40, 4  # with more parameters, hardly any draw is free of outliers
 
 
-def starts_for(table: Table, criterion: Criterion, problems: Indices) -> "Starts":
+def starts_for(table: Table, problems: Indices) -> "Starts":
     """Return the starts of some of a table's problems."""
-    return (FunctionStarts if table.function else Starts)(table, criterion, problems)
+    return (FunctionStarts if table.function else Starts)(table, problems)
 
 
 class Starts:
-    """The starts of a built-in model. Each array is in the order of `problems`.
+    """The starts of a built-in model. Arrays and masks are in the order of `problems`.
 
-    `first` is enough for well-behaved data, and NaN for a problem that is undetermined.
+    The `ordinary` and `orthogonal` least-squares fits are NaN for an undetermined problem.
     `weakness` nears 1 when some combination of predictors varies little more than its errors.
     """
 
-    def __init__(self, table: Table, criterion: Criterion, problems: Indices) -> None:
-        self._table, self._criterion, self._problems = table, criterion, problems
-        self._kernel = _kernels.kernel.Starts(table)
-        fits, self.weakness = self._kernel.least_squares(problems)
-        self._ordinary, self._direction = fits[0], fits[2]
-        self.first = fits[1] if criterion.uses_error_bars else fits[0].copy()
-        if criterion.kind == Kind.ROBUST:
-            resistant, self._runner_up = _high_breakdown(table, problems, 0.4, 1e-4)
-            self.first = np.where(np.isnan(resistant + fits[0]), fits[0], resistant)
+    def __init__(self, table: Table, problems: Indices) -> None:
+        self.table, self.problems = table, problems
+        fits, self.weakness = _kernels.kernel.Starts(table).least_squares(problems)
+        self.ordinary, self.orthogonal, self._weakest = fits
 
-    def further(self, misfit: Mask, steep: Mask) -> tuple[Indices, Floats]:
-        """Return the owners and the starts of other basins: those of outliers, and steep ones."""
-        table, criterion, chosen = self._table, self._criterion, self._problems[misfit]
-        ordinary, found = self._ordinary[misfit], []
-        if table.given is not None:
-            found.append(np.where(np.isnan(table.given[chosen]), ordinary, table.given[chosen]))
-        if criterion.kind == Kind.ROBUST:
-            # Where a minority of rows is all that sets a slope, a resistant start discards them.
-            found += [self._runner_up[misfit], self._kernel.least_absolute(chosen), ordinary]
-        elif chosen.size:
-            found += list(_high_breakdown(table, chosen, 0.25, 0.01))
-        owners = [chosen] * len(found)
-        # With sigma_obs free to follow, a steep power law explains any data by its errors on x.
-        degenerate = table.link == Link.EXPONENTIAL and criterion.form == Form.SCALED
-        if criterion.uses_error_bars and not (criterion.settles or degenerate):
-            centre, step = self._ordinary[steep], 3 * self._direction[steep]
-            found += [centre + step, centre - step]
-            owners += [self._problems[steep]] * 2
-        return np.concatenate([chosen[:0], *owners]), np.concatenate([ordinary[:0], *found])
+    def given(self, chosen: Mask) -> list[Floats]:
+        """Return the user's start, if there is one, completed from the ordinary fit."""
+        if self.table.given is None:
+            return []
+        given = self.table.given[self.problems[chosen]]
+        return [np.where(np.isnan(given), self.ordinary[chosen], given)]
 
+    def resistant(self, chosen: Mask, outlying: float = 0.25, risk: float = 0.01) -> list[Floats]:
+        """Return the user's start, then fits that resist outliers; NaN where there is none.
 
-def _high_breakdown(table: Table, problems: Indices, outlying: float, risk: float) -> Floats:
-    if table.most_rows > 2 * table.sample_size:
-        table = table.thinned(np.minimum(table.rows(), 2 * table.sample_size))
-    # Enough exact fits that one all but surely misses every outlier; within reason.
-    draws = math.ceil(min(-math.log(risk) / (1 - outlying) ** table.n_free, 120 * outlying))
-    draws = draws if table.n_free <= 40 else 4  # beyond that, hardly any draw is clean
-    return _kernels.kernel.ResistantStarts(table).high_breakdown(problems, draws).swapaxes(0, 1)
+        If a share `outlying` of the rows are outliers, `risk` is the chance of drawing no exact fit
+        that misses them all.
+        """
+        if not chosen.any():
+            return []
+        table = self.table
+        if table.most_rows > 2 * table.sample_size:
+            table = table.thinned(np.minimum(table.rows(), 2 * table.sample_size))
+        draws = FEWEST_DRAWS
+        if table.n_free <= MOST_DRAWN:
+            needed = -math.log(risk) / (1 - outlying) ** table.n_free
+            draws = math.ceil(min(needed, MOST_DRAWS * outlying))
+        fits = _kernels.kernel.ResistantStarts(table).high_breakdown(self.problems[chosen], draws)
+        return [*self.given(chosen), *fits.swapaxes(0, 1)]
+
+    def steep(self, chosen: Mask) -> list[Floats]:
+        """Return a start on either side, along the weakest combination of predictors."""
+        centre, step = self.ordinary[chosen], STEEP * self._weakest[chosen]
+        return [centre + step, centre - step]
+
+    def gather(self, *choices: tuple[Mask, list[Floats]]) -> tuple[Indices, Floats]:
+        """Return the owners and the thetas of some lists of starts, each with its mask."""
+        owners = [self.problems[chosen] for chosen, found in choices for _ in found]
+        thetas = [theta for _, found in choices for theta in found]
+        return (
+            np.concatenate([self.problems[:0], *owners]),
+            np.concatenate([self.ordinary[:0], *thetas]),
+        )
 
 
 class FunctionStarts(Starts):
-    """The starts of a user's function: a least-squares fit, then fits that resist outliers."""
+    """The starts of a user's function: a least-squares fit, and fits that resist outliers."""
 
-    def __init__(self, table: Table, criterion: Criterion, problems: Indices) -> None:
+    def __init__(self, table: Table, problems: Indices) -> None:
         assert table.guesses is not None
-        self._table, self._problems = table, problems
-        self.first, self.weakness = table.guesses[problems], np.zeros(len(problems))
-        self.first[table.rows()[problems] < table.n_free] = np.nan
+        self.table, self.problems, self.weakness = table, problems, np.zeros(len(problems))
+        self.ordinary = self.orthogonal = table.guesses[problems]
+        self.ordinary[table.rows()[problems] < table.n_free] = np.nan
 
-    def further(self, misfit: Mask, steep: Mask) -> tuple[Indices, Floats]:
-        """Return the owners and the starts of the basins that outliers make."""
-        found = [self._resistant(k) for k in self._problems[misfit]]
-        return self._problems[misfit].repeat(len(found[0])), np.concatenate(found)
+    def resistant(self, chosen: Mask, outlying: float = 0.25, risk: float = 0.01) -> list[Floats]:
+        """Return the user's start, then fits to the half of the rows that suits them best."""
+        found = [self._resistant(k) for k in self.problems[chosen]]
+        return list(np.swapaxes(found, 0, 1)) if found else []
+
+    def steep(self, chosen: Mask) -> list[Floats]:
+        """Return none: a function has no weakest direction."""
+        return []
 
     def _resistant(self, problem: int) -> Floats:
-        table = self._table
+        table = self.table
         assert table.guesses is not None
         assert table.units is not None
         units, free = table.units[problem], table.free_parameters(problem)

@@ -6,19 +6,25 @@ import numpy as np
 
 from gls.arrays import Floats
 from gls.models.function import Stencil
-from gls.problem.criteria import Criterion, Kind
 from gls.problem.table import Table
 
 
 class Supplier:
-    """Differences a function over the slots of one problem."""
+    """Differences a function over the slots of one problem.
 
-    def __init__(self, table: Table, criterion: Criterion, problem: int) -> None:
+    A relative error on y is of the mean if `errors_follow_mean`. With `freezes_mean`, the
+    variance's gradient holds the mean fixed.
+    """
+
+    def __init__(
+        self, table: Table, problem: int, errors_follow_mean: bool, freezes_mean: bool
+    ) -> None:
         assert table.function is not None
         assert table.units is not None
         self.problem, (self.first, self.last) = problem, table.edges[problem : problem + 2]
         self._function, self._units = table.function, table.units[problem]
-        self._criterion, self._free = criterion, table.free_parameters(problem)
+        self._errors_follow_mean, self._freezes_mean = errors_follow_mean, freezes_mean
+        self._free = table.free_parameters(problem)
         self._bounds = None if table.bounds is None else table.bounds[problem]
         self._shrink, self._relative = 1 / table.scales[problem, -1], table.y_error_is_relative
         columns = table.columns[:, self.first : self.last]
@@ -45,12 +51,12 @@ class Supplier:
         above, below = next(iter(sides.values()))
         np.add(above, below, out[0])  # midway is the mean to 1e-8, and saves a call
         out[0] *= self._shrink / 2
-        gain = self._shrink * base / out[0] if self._criterion.freezes_mean else self._shrink
+        gain = self._shrink * base / out[0] if self._freezes_mean else self._shrink
         slopes = {j: np.subtract(above, below, above) for j, (above, below) in sides.items()}
         for j, slope in slopes.items():
             slope *= self._stencils[j].inverse
             slope *= gain
-        reference = base if self._criterion.kind == Kind.ROBUST else self._y
+        reference = base if self._errors_follow_mean else self._y
         for first, second, covariance in self._terms:
             partner = slopes[second] if second else -np.abs(reference) if self._relative else -1
             out[1] += slopes[first] * partner * (covariance if first == second else 2 * covariance)
@@ -102,7 +108,7 @@ class Supplier:
     @np.errstate(all="ignore")
     def curvature(self, d_mean: Floats, d_variance: Floats) -> Floats:
         """Return the Hessian's share from the second derivatives, at the last point supplied."""
-        derivatives = np.array([d_mean * (not self._criterion.freezes_mean), d_variance])
+        derivatives = np.array([d_mean * (not self._freezes_mean), d_variance])
 
         def change(moments: Floats) -> float:
             return float(np.vdot(moments - self._middle, derivatives))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gls._kernels import rows
-from gls.problem.problem import pose
+from gls.estimators.choice import read_problem
 from gls.threads import SERIAL
 
 
@@ -33,7 +33,7 @@ def test_slots_are_a_stable_sort_into_whole_strips():
 @pytest.mark.parametrize("quota", [1, 77, 999, 1000])
 def test_thinning_draws_one_row_from_each_run(quota):
     x, groups = np.arange(1000.0), np.repeat([0, 1, 2], [3, 300, 697])
-    table = pose(x, 2 * x, SERIAL, y_err=1, groups=groups).table
+    table = read_problem(x, 2 * x, SERIAL, y_err=1, groups=groups).table
     thinned = table.thinned(np.array([quota]))
     kept = thinned.columns[:2, np.flatnonzero(thinned.weights())]
     drawn, y = np.round(kept.T * table.scales[0] + table.centres[0]).astype(int).T

@@ -5,8 +5,8 @@ import pytest
 
 import gls
 from gls import reference
+from gls.estimators.choice import estimator_for, read_problem
 from gls.inference.law import Law
-from gls.problem.problem import pose
 from gls.solver.evaluation import CROSS, CURVATURE, SLOPE, Evaluator
 from gls.threads import SERIAL
 
@@ -136,7 +136,7 @@ def windowed(square, cutoff):
 
 def plain_losses(problem, r, v, y, t):
     """Return each row's loss from its residual r, variance v and scale t."""
-    criterion, form = problem.criterion, problem.form
+    criterion, form = estimator_for(problem).criterion, problem.form
     if problem.method == "gls-robust":
         sigma = np.sqrt(v + t)
         return windowed(gls.distance(r, criterion.tie * sigma, 0, sigma) ** 2, criterion.cutoff)
@@ -165,10 +165,10 @@ def plain_losses(problem, r, v, y, t):
 def test_the_other_criteria(kernel, sample, model, method, form):
     rows = sample(150) | {"weights": np.random.default_rng(0).uniform(0, 2, 150)}
     rows["y"][::10] *= 3
-    problem = pose(
+    problem = read_problem(
         threads=SERIAL, **rows, corr={("x2", "y"): -0.4}, model=model, method=method, sigma_obs=form
     )
-    table, criterion = problem.table, problem.criterion._replace(reweights=False)
+    table, criterion = problem.table, estimator_for(problem).criterion._replace(reweights=False)
     law, free = Law.of(problem.model, table, np.zeros(3)), criterion.scales_are_free
     (matrix, offset), unit = law.natural_map(), table.scales[0, -1]
     scale = 0.01 if method == "gls-robust" else 0.2 * free

@@ -1,0 +1,1 @@
+"""The methods: one module each, behind the interface in `interface.py`."""

@@ -1,0 +1,18 @@
+"""The posterior mode when the error bars are right but for one unknown factor."""
+
+from gls.estimators.interface import Covariance
+from gls.estimators.mle import Mle
+from gls.estimators.sandwich import Sandwich
+from gls.solver.criterion import Criterion, Form, Kind
+
+
+class Bayes(Mle):
+    """Flat priors on the law; marginalising the factor gives the same mode as fitting it."""
+
+    name = "bayes"
+    criterion = Criterion(Kind.LIKELIHOOD, Form.SCALED, scales_are_free=True)
+
+    def covariance_by_row(self, sandwich: Sandwich) -> Covariance:
+        """Return the scale matrix of the Student posterior that marginalising leaves."""
+        factor = 2 * sandwich.table.totals[:, 0] / sandwich.dof
+        return Covariance(sandwich.bread * factor[:, None, None], sandwich.dof)

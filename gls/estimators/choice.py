@@ -1,0 +1,71 @@
+"""From the arguments of a call to its estimator and its problem."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from gls.estimators.bayes import Bayes
+from gls.estimators.bisquare import Bisquare
+from gls.estimators.gls import Gls
+from gls.estimators.interface import Estimator
+from gls.estimators.kld import Kld
+from gls.estimators.mle import Mle
+from gls.estimators.ols import Ols
+from gls.estimators.robust import Robust
+from gls.estimators.tls import Tls
+from gls.exceptions import InputError, unknown_name
+from gls.families import Family, as_family
+from gls.inputs.dataset import read_dataset
+from gls.models.model import read_model
+from gls.options import DEFAULT_METHOD, POWER_LAWS
+from gls.problem.problem import Problem, pose, read_form
+from gls.problem.restrictions import read_restrictions
+from gls.threads import Threads
+
+ESTIMATORS: dict[str, type[Estimator]] = {
+    own.name: own for own in (Gls, Robust, Ols, Mle, Tls, Bisquare, Bayes, Kld)
+}
+
+
+def estimator_for(problem: Problem) -> Estimator:
+    """Return the estimator that a problem names."""
+    return _estimator(problem.method, problem.form, problem.family)
+
+
+@lru_cache(maxsize=128)  # some integrate their constants over the family
+def _estimator(method: str, form: str, family: Family) -> Estimator:
+    if family.name != "normal" and not ESTIMATORS[method].uses_family:
+        able = " or ".join(f'"{name}"' for name, own in ESTIMATORS.items() if own.uses_family)
+        raise InputError(
+            f"family={family} sets the Rao distance, so needs method={able}, not {method!r}."
+        )
+    return ESTIMATORS[method](form, family)
+
+
+def read_problem(
+    x: Any,
+    y: Any,
+    threads: Threads,
+    *,
+    model: str | Callable[..., Any] = "linear",
+    method: str = DEFAULT_METHOD,
+    sigma_obs: str | None = None,
+    family: str | Family = "normal",
+    fixed: Any = None,
+    bounds: Any = None,
+    constraints: Any = None,
+    start: Any = None,
+    **data: Any,
+) -> Problem:
+    """Return the problem that the arguments of `gls.fit` describe."""
+    dataset = read_dataset(
+        x, y, positive=isinstance(model, str) and model in POWER_LAWS, threads=threads, **data
+    )
+    law, shape = read_model(model, dataset), as_family(family)
+    form = read_form(sigma_obs, law)
+    if not isinstance(method, str) or method not in ESTIMATORS:
+        raise unknown_name("method", method, ESTIMATORS)
+    estimator = _estimator(method, form, shape)
+    restrictions = read_restrictions(law, fixed, bounds, constraints, start)
+    estimator.check(dataset)
+    return pose(dataset, law, method, form, shape, restrictions, estimator.uses_error_bars, threads)

@@ -1,0 +1,22 @@
+"""Maximum likelihood: the least sum of residual^2 / sigma_mod^2 + ln sigma_mod^2."""
+
+import numpy as np
+
+from gls.estimators.interface import Reported
+from gls.estimators.row_sum import RowSum
+from gls.problem.problem import Problem
+from gls.solver.criterion import Criterion, Form, Kind
+from gls.solver.points import Points
+
+
+class Mle(RowSum):
+    """Each y is normal about the law, with the standard deviation that the error bars give."""
+
+    name = "mle"
+    criterion = Criterion(Kind.LIKELIHOOD, Form.SCALED)
+
+    def report(self, problem: Problem, best: Points) -> Reported:
+        """Return the sum with sigma_mod in the user's units."""
+        table = problem.table
+        objective = best.values + 2 * np.log(table.scales[:, -1]) * table.totals[:, 0]
+        return super().report(problem, best)._replace(objective=objective)

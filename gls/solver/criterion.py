@@ -1,0 +1,41 @@
+"""What the kernels sum over the rows."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+
+class Kind(IntEnum):
+    """The row losses of src_cython/criteria.pxi."""
+
+    RAO = 0
+    DIVERGENCE = 1
+    LIKELIHOOD = 2
+    MAHALANOBIS = 3
+    SQUARES = 4
+    BISQUARE = 5
+    ROBUST = 6
+
+
+class Form(IntEnum):
+    """What a group's sigma multiplies to give sigma_obs: 1, |y| or sigma_mod."""
+
+    CONSTANT = 0
+    RELATIVE = 1
+    SCALED = 2
+
+
+class Criterion(NamedTuple):
+    """A row loss and its constants."""
+
+    kind: Kind
+    form: Form = Form.CONSTANT
+    one_scale: bool = True  # all groups share a sigma, or there is none
+    scales_are_free: bool = False  # the sum is minimised over the sigmas too
+    reweights: bool = False  # the Hessian is that of iteratively reweighted least squares
+    location_metric: float = 1.0
+    scale_metric: float = 2.0
+    cutoff: float = 0.0  # rows beyond it have no weight
+    errors_follow_mean: bool = False  # a relative error on y is of the mean, not of y
+    freezes_mean: bool = False  # the mean is held fixed inside the variance
+    tie: float = 1.0  # this and `window` are for gls.estimators.robust alone
+    window: Any = None
