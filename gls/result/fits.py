@@ -62,7 +62,7 @@ class Fits(Presentable):
 
     @lazy
     def cov(self) -> Floats:
-        """The covariances, as (labels, parameters, parameters)."""
+        """Return the covariances, as (labels, parameters, parameters)."""
         problem = self._problem
         found = estimator_for(problem).covariance(problem, self._best, SERIAL)
         fixed, matrix = problem.restrictions.fixed, self._natural_map()[0]

@@ -65,13 +65,13 @@ class Solution:
 
     @lazy
     def residuals(self) -> Residuals:
-        """The residuals, by slot."""
+        """Return the residuals, by slot."""
         with Threads(self.workers) as threads:
             return self.estimator.residuals(self.problem, self.best, threads)
 
     @lazy
     def groups(self) -> Groups:
-        """The groups' sizes and scales."""
+        """Return the groups' sizes and scales."""
         problem, sizes = self.problem, self.problem.table.sizes
         scatter = self._reported.intrinsic_scatter
         return Groups(
@@ -83,14 +83,14 @@ class Solution:
 
     @lazy
     def covariance(self) -> Covariance:
-        """The covariance of the law's theta."""
+        """Return the covariance of the law's theta."""
         with Threads(self.workers) as threads:
             matrix, dof = self.estimator.covariance(self.problem, self.best, threads)
         return Covariance(matrix[0], dof[0])
 
     @lazy
     def between_groups(self) -> Covariance | None:
-        """The same with whole groups as the independent units, if there are two or more."""
+        """Return the same with whole groups as the independent units, if there are two or more."""
         if len(self.problem.table.sizes) < 2:
             return None
         with Threads(self.workers) as threads:
@@ -99,12 +99,12 @@ class Solution:
 
     @lazy
     def excess(self) -> Excess:
-        """The scatter beside the error bars."""
+        """Return the scatter beside the error bars."""
         return measure_excess(self.problem, self.residuals)
 
     @lazy
     def scatter(self) -> Scatter:
-        """The variance of a new row."""
+        """Return the variance of a new row."""
         return measure_scatter(self.problem, self.estimator, self.residuals)
 
     @lazy
@@ -114,7 +114,7 @@ class Solution:
 
     @lazy
     def profile(self) -> Profile:
-        """What the summary says about the data."""
+        """Return what the summary says about the data."""
         problem, outliers = self.problem, None
         if self.rejects_rows:
             outliers = problem.table.group_sums(self.residuals.rejected).tolist()
@@ -130,7 +130,7 @@ class Solution:
 
     @lazy
     def second_opinion(self) -> SecondOpinion | None:
-        """The robust fit, for a "gls" fit, when it converges."""
+        """Return the robust fit, for a "gls" fit, when it converges."""
         if self.estimator.second_opinion is None:
             return None
         problem = self.problem._replace(method=self.estimator.second_opinion)

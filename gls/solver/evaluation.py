@@ -101,7 +101,7 @@ class Evaluator:
         return self._supplier
 
     def rows(self, task: int, first: int, last: int, sigma_response: Floats | None = None) -> Rows:
-        """Return a range of slots that starts in a task; the design and scores need `sigma_response`."""
+        """Return a range of slots that starts in a task; design and scores need the response."""
         p = 0 if sigma_response is None else self.table.n_parameters
         out = np.empty((8 + 2 * p, last - first))
         if not self.table.sizes.all():  # the kernel passes over an emptied segment

@@ -32,7 +32,7 @@ def map_chunks(
     threads: Threads,
     sigma_response: Floats | None = None,
 ) -> list[Result]:
-    """Return the function of every chunk, in order. The design and the scores need `sigma_response`."""
+    """Return the function of every chunk, in order. Design and scores need the response."""
     edges = table.edges
 
     @np.errstate(all="ignore")  # an unverified fit may be infinitely far from its rows
