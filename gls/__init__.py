@@ -21,6 +21,7 @@ from gls.result.fit import Fit
 from gls.result.fits import Fits
 from gls.result.leave_one_out import LeaveOneOut
 from gls.result.storage import load
+from gls.tables import read_table
 
 if TYPE_CHECKING:
     from gls import fusion as fusion
@@ -47,6 +48,7 @@ __all__ = [
     "fit",
     "fit_many",
     "load",
+    "read_table",
     "relative",
     "show_config",
     "student_t",

@@ -225,7 +225,7 @@ def _csv(case):
 def reading(case):
     path, peers = _csv(case)
     script = (
-        "import sys; from gls.cli.tables import read_table; "
+        "import sys; from gls.tables import read_table; "
         f"print(read_table(sys.argv[1], {[*case.names, 'y']}, ['group'])['y'].sum())"
     )
 

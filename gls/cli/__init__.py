@@ -1,4 +1,4 @@
-"""The command line: parser -> request -> rows -> commands -> output."""
+"""The command line: parser -> program -> a command -> request -> rows, then output."""
 
 from gls.cli.program import main
 

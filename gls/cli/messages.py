@@ -5,7 +5,11 @@ import re
 from gls.arrays import Indices
 
 _KEYWORDS = "method|model|missing|sigma_obs|family|resample|groups|clusters|start"
+_READING = "missing_marks|names|delimiter|decimal|header_line|encoding|sheet"
 _REWORDINGS = {
+    rf"\b({_READING})=(?=[ .,:]|$)": lambda m: f"--{m[1].replace('_', '-')}",
+    r"\bkeep_totals=True": "--keep-totals",
+    r'\bcomment=""': "--comment ''",
     rf'\b({_KEYWORDS})="([\w-]+)"': lambda m: f"--{m[1].replace('_', '-')} {m[2]}",
     r"\b(groups|clusters|start)=(?=[ .,]|$)": r"--\1",
     r"^family=": "--family ",

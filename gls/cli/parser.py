@@ -4,10 +4,9 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from gls.cli import commands
-from gls.cli.tables.source import ReadOptions
 from gls.config import __version__
 from gls.options import DEFAULT_METHOD, MAX_ITERATIONS, METHODS, MODELS, SIGMA_OBS_FORMS
+from gls.tables.formats import FORMATS
 
 _EXAMPLES = {
     "gls": """
@@ -22,7 +21,8 @@ exit status: 0 done, 1 bad input, 2 bad usage, 3 a fit did not converge""",
   gls demo --seed 1 --csv threshold.csv""",
     "fit": """
   gls fit line.csv --y y --x x --err y=sigma_y --err x=0.5
-  gls fit stars.csv --y light --x temperature --method gls-robust --residuals rows.csv
+  gls fit stars.csv --y light --x temperature --residuals rows.csv
+  gls fit line.csv --y y --x x --err y=2 --method gls
   gls fit DB5.csv --y TAUTH --x IP BT NEL PLTH RGEO --model loglinear --abs IP BT \\
       --err TAUTH=12% --err PLTH=12% --err NEL=5% --groups TOK --bootstrap 2000 \\
       --predict IP=15,BT=5.3,NEL=10.3,PLTH=87,RGEO=6.2 --plot fit.png --save fit.json""",
@@ -46,27 +46,24 @@ STUDIES = ("outlier", "logarithm", "tully-fisher", "threshold")
 
 
 def build_parser() -> argparse.ArgumentParser:
-    """Return the parser; its result's `run` is the command."""
+    """Return the parser; its result's `command` is the command's name."""
     about = "Geodesic least squares: scaling laws from data with errors on every variable."
     parser = argparse.ArgumentParser("gls", **_help("gls", about))
     parser.add_argument("--version", action="version", version=f"gls {__version__}")
-    parser.set_defaults(run=lambda _: parser.parse_args(["--help"]))
     choices = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
 
-    def command(name: str, run: Callable[..., bool], about: str, usage: str = "") -> Any:
-        own = choices.add_parser(
+    def command(name: str, about: str, usage: str = "") -> Any:
+        return choices.add_parser(
             name, help=about, usage=f"gls {name} {usage}[options]", **_help(name, about)
         )
-        own.set_defaults(run=run)
-        return own
 
     table = "FILE --y COLUMN --x COLUMN [COLUMN ...] "
-    _demo(command("demo", commands.demo, "fit a simulated threshold database, and predict ITER"))
-    _analysis(command("fit", commands.fit, "fit a law to a table", table), True)
-    _analysis(command("compare", commands.fit, "fit a table by several methods", table), False)
-    _predict(command("predict", commands.predict, "apply a saved fit", "FIT [FILE] "))
-    _reproduce(command("reproduce", commands.reproduce, "redo the papers' tables", "[STUDY ...] "))
-    command("config", commands.config, "show the versions, the kernel and the cores in use")
+    _demo(command("demo", "fit a simulated threshold database, and predict ITER"))
+    _analysis(command("fit", "fit a law to a table", table), True)
+    _analysis(command("compare", "fit a table by several methods", table), False)
+    _predict(command("predict", "apply a saved fit", "FIT [FILE] "))
+    _reproduce(command("reproduce", "redo the papers' tables", "[STUDY ...] "))
+    command("config", "show the versions, the kernel and the cores in use")
     return parser
 
 
@@ -120,14 +117,15 @@ def _demo(parser: argparse.ArgumentParser) -> None:
 
 
 def _analysis(parser: argparse.ArgumentParser, one_method: bool) -> None:
-    parser.add_argument("file", metavar="FILE", help="CSV, text, xlsx, Parquet, FITS, ECSV or MRT")
+    parser.add_argument("file", metavar="FILE", help=f"a table: {FORMATS}")
     add = _adder(parser, "the law")
     add("--y", "COLUMN", "the response", required=True)
     add("--x", "COLUMN", "the predictors", required=True, **_SEVERAL)
     about = "a plane, or a power law fitted on logs or on the original scale"
     add("--model", "NAME", about, choices=MODELS, default="linear")
     if one_method:
-        add("--method", "NAME", "the estimator", choices=METHODS, default=DEFAULT_METHOD)
+        about = "gls is the published sum; gls-robust also allows for scatter and outliers"
+        add("--method", "NAME", about, choices=METHODS, default=DEFAULT_METHOD)
     else:
         add("--methods", "NAME", "by default all that apply", choices=METHODS, nargs="+")
     add(
@@ -244,15 +242,23 @@ def _selection(parser: argparse.ArgumentParser) -> Callable[..., Any]:
 def _reading(parser: argparse.ArgumentParser) -> None:
     add = _adder(parser, "reading the file (seldom needed)")
     add("--missing-marks", "MARK", "cells that mean missing, such as -999", **_SEVERAL)
+    about = "a name for every column; without a header they are col1, col2, ..."
+    add("--names", "NAME", about, nargs="+")
     add("--delimiter", "CHARACTER", "or tab, or space for runs of white space")
     add("--decimal", "MARK", "a point or a comma")
-    add("--header-line", "N", "the line that names the columns", type=_from(1))
-    add("--comment", "MARK", "what starts a comment; '' for none", default=ReadOptions.comment)
-    add("--encoding", "NAME", "of text, such as cp1252", default=ReadOptions.encoding)
-    add("--sheet", "NAME", "of an xlsx file; or the number of a FITS extension")
+    add("--header-line", "N", "the line that names the columns; 0 for none", type=_from(0))
+    add("--comment", "MARK", "what starts a comment; '' for none", default="#")
+    add("--encoding", "NAME", "of text, if not UTF-8, UTF-16 or Windows-1252")
+    add("--sheet", "NAME", "which of several tables; for FITS, the extension's number")
+    add("--keep-totals", None, "rows labelled Total or Mean are measurements")
 
 
 def _effort(parser: argparse.ArgumentParser) -> Callable[..., Any]:
     add = _adder(parser, "effort")
-    add("--workers", "N", "threads; by default all cores. No result depends on it", type=_from(1))
+    add(
+        "--workers",
+        "N",
+        "threads; by default all usable cores. No result depends on it",
+        type=_from(1),
+    )
     return add

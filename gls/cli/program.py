@@ -4,11 +4,17 @@ import io
 import os
 import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
+from gls.cli.demo import demo
+from gls.cli.fitting import Analysis
 from gls.cli.messages import in_flags
 from gls.cli.parser import build_parser
+from gls.cli.predicting import predict
+from gls.cli.reproducing import reproduce
+from gls.config import show_config
 from gls.exceptions import InputError
 
 FAILED, NOT_CONVERGED = 1, 3  # argparse exits with 2
@@ -49,11 +55,28 @@ def _run(arguments: Sequence[str] | None) -> int:
     try:
         with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = _show_warning
-            options = build_parser().parse_args(arguments)
-            converged = options.run(options)
+            converged = _command(build_parser().parse_args(arguments))
     except SystemExit as stop:  # help, the version, or a misuse that argparse has reported
         return int(stop.code or 0)
     return 0 if converged else _stop("error: a fit did not converge.", NOT_CONVERGED)
+
+
+def _command(options: Namespace) -> bool:
+    """Run a command, and tell whether its fits converged."""
+    match options.command:
+        case "fit" | "compare":
+            return Analysis(options).run()
+        case "predict":
+            return predict(options)
+        case "demo":
+            return demo(options)
+        case "reproduce":
+            return reproduce(options)
+        case "config":
+            show_config()
+        case _:
+            build_parser().print_help()
+    return True
 
 
 def _describe(error: Exception) -> str:

@@ -9,10 +9,10 @@ from gls.cli import spelling
 from gls.cli.parser import STUDIES
 from gls.cli.request import error_arguments, error_columns, read_errors
 from gls.cli.rows import Rows, read_rows
-from gls.cli.tables import read_table
 from gls.exceptions import InputError
 from gls.presentation import text
 from gls.presentation.report import Report
+from gls.tables import read_table
 
 
 def reproduce(options: Namespace) -> bool:

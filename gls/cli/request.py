@@ -10,10 +10,11 @@ from gls.arrays import Floats
 from gls.cli import spelling
 from gls.cli.rows import Rows, read_rows
 from gls.cli.spelling import ErrorSpelling
-from gls.cli.tables.source import positions_of
 from gls.exceptions import InputError, unknown_name
+from gls.fusion import device_weights
 from gls.inputs.error_bars import by_group, dex, relative
 from gls.inputs.labels import encode, nest
+from gls.tables.source import positions_of
 
 # By variable, then by group; the group None stands for all others.
 Errors = dict[str, dict[str | None, ErrorSpelling]]
@@ -135,8 +136,6 @@ def _read_correlations(
 
 def _device_weights(rows: Rows, numeric: Sequence[str], arguments: dict[str, Any]) -> Floats:
     """Return the ITPA weights, counting only the rows that each fit will use."""
-    from gls.fusion import device_weights
-
     labels = {k: encode(arguments[k], k) for k in ("groups", "clusters", "by") if k in arguments}
     complete = np.all(
         [~np.isnan(rows.columns[name]) for name in numeric]

@@ -1,6 +1,5 @@
 """The rows of a file that a command works on: read, made positive where asked, and selected."""
 
-import dataclasses
 import operator
 import re
 from argparse import Namespace
@@ -14,9 +13,10 @@ from numpy.typing import NDArray
 from gls.arrays import Indices, Mask
 from gls.cli import spelling
 from gls.cli.messages import in_file_rows
-from gls.cli.tables import ReadOptions, read_table
 from gls.exceptions import InputError, unknown_name
 from gls.inputs.labels import encode
+from gls.tables import read_table
+from gls.tables.source import ReadOptions
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -121,14 +121,11 @@ class Rows(NamedTuple):
 def read_rows(options: Namespace, numeric: Sequence[str], labels: Sequence[str | None]) -> Rows:
     """Read the columns asked for, then apply --abs, then --where."""
     conditions = [Condition.read(text) for text in options.where]
-    reading = {
-        field.name: getattr(options, field.name) for field in dataclasses.fields(ReadOptions)
-    }
     columns = read_table(
         options.file,
         [*numeric, *options.abs, *(c.column for c in conditions if c.is_numeric)],
         [*filter(None, labels), *(c.column for c in conditions)],
-        ReadOptions(**reading),
+        **{name: getattr(options, name) for name in ReadOptions._fields},
     )
     for name in _aliases(columns, options.abs):
         columns[name] = np.abs(columns[name])

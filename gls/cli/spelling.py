@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from gls.cli.tables.source import positions_of
+from gls import fusion
 from gls.exceptions import InputError, unknown_name
 from gls.families import FAMILIES, Family, student_t
 from gls.options import POWER_LAWS
 from gls.problem.restrictions import Constraint
+from gls.tables.source import positions_of
 
 T = TypeVar("T")
 
@@ -120,8 +121,6 @@ def error_bar(text: str) -> ErrorSpelling:
 def constraint(text: str, parameters: Sequence[str], flag: str) -> Constraint:
     """Return a linear equality such as ``4*RGEO - 8*NEL = 5``, or Kadomtsev's by that name."""
     if text.strip().casefold() == "kadomtsev":
-        from gls import fusion
-
         standard = fusion.kadomtsev().coefficients
         return fusion.kadomtsev(names={name: resolve(name, parameters, flag) for name in standard})
     # The parameters' own names come first, since a column's name may hold any sign.

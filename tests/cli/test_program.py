@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import gls
-from gls.cli import commands
+from gls.cli import program
 from gls.cli.parser import build_parser
 
 ROOT = Path(gls.__file__).parents[1]
@@ -68,7 +68,7 @@ def test_whatever_stops_a_command_is_one_line(run, monkeypatch, error, status, m
     def fail():
         raise error
 
-    monkeypatch.setattr(commands, "show_config", fail)
+    monkeypatch.setattr(program, "show_config", fail)
     outcome = run("config")
     assert (outcome.status, outcome.err.count("\n")) == (status, 1)
     assert message in outcome.err

@@ -10,8 +10,8 @@ from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 from numpy.testing import assert_array_equal
 
-from gls import InputError
-from gls.cli.tables import ReadOptions, column_names, grid, read_table
+from gls import InputError, read_table
+from gls.tables import grid
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -42,12 +42,16 @@ def write(tmp_path):
 
 
 def read(path, **options):
-    return read_table(path, ["IP", "TAU"], ["TOK"], ReadOptions(**options))
+    return read_table(path, ["IP", "TAU"], ["TOK"], **options)
+
+
+def as_lists(table):
+    return {name: column.tolist() for name, column in table.items()}
 
 
 def assert_clean(path, **options):
     table = read(path, **options)
-    assert {name: column.tolist() for name, column in table.items()} == FRAME.to_dict("list")
+    assert as_lists(table) == FRAME.to_dict("list")
     assert table["IP"].dtype == np.float64
 
 
@@ -87,22 +91,36 @@ SAME = {
 }
 
 
+IRREGULAR = {
+    "comments",  # one holds a lone quotation mark
+    "padded quotes",
+    "trailing comment",
+    "trailing delimiter in rows",
+    "two-line note",
+}
+
+
 @pytest.mark.parametrize("form", SAME)
 def test_text_forms_give_the_clean_result(write, form):
     assert_clean(write(SAME[form]))
 
 
 @pytest.mark.parametrize("form", SAME)
-def test_column_names(write, form):
-    path = write(SAME[form])
-    names = column_names(path, known=["IP"])
-    assert {name.upper() for name in names} - {"2024"} == {"TOK", "IP", "TAU"}
-    # A title of three words, or a header with a number, is settled only by a known name.
-    if form not in ("comment header", "title over spaces", "numbers as names"):
-        assert column_names(path) == names
+def test_every_column_is_read_by_default(write, form):
+    # A title of three words is told from the header only by a known name.
+    known = ["TOK"] if form in ("comment header", "title over spaces") else []
+    table = {k.upper(): v for k, v in read_table(write(SAME[form]), labels=known).items()}
+    table.pop("2024", None)
+    assert as_lists(table) == FRAME.to_dict("list")
 
 
-@pytest.mark.parametrize("form", ["clean", "decimal commas", "crlf", "title", "padding"])
+@pytest.mark.parametrize("form", SAME)
+def test_row_by_row_gives_the_same(write, monkeypatch, form):
+    monkeypatch.setattr("gls.tables.text.read_in_bulk", lambda *_: None)
+    assert_clean(write(SAME[form]))
+
+
+@pytest.mark.parametrize("form", sorted(set(SAME) - IRREGULAR))
 def test_clean_files_are_not_read_row_by_row(write, monkeypatch, form):
     monkeypatch.delattr(grid, "collect")
     assert_clean(write(SAME[form]))
@@ -119,7 +137,7 @@ def test_other_formats_are_known_by_content(tmp_path, suffix):
         Table.from_pandas(padded).write(path, format="ascii.mrt" if suffix == "mrt" else None)
     path = path.rename(tmp_path / "download")
     assert_clean(path)
-    assert column_names(path) == ["TOK", "IP", "TAU"]
+    assert as_lists(read_table(path)) == FRAME.to_dict("list")
 
 
 def test_a_catalogue_with_its_readme(write):
@@ -136,7 +154,7 @@ def test_several_sheets_need_a_choice_but_notes_do_not(tmp_path):
     assert_clean(path)
     with pd.ExcelWriter(path, mode="a") as book:
         FRAME[::-1].to_excel(book, sheet_name="Old", index=False)
-    with pytest.raises(InputError, match=r"New, Old.*--sheet"):
+    with pytest.raises(InputError, match=r"New, Old.*sheet="):
         read(path)
     assert_clean(path, sheet="New")
 
@@ -146,16 +164,16 @@ def test_fits_nulls_vectors_and_extensions(tmp_path):
     table["f"] = np.array([0.5, -999.9], dtype=np.float32)
     units = [fits.PrimaryHDU(), fits.table_to_hdu(table), fits.table_to_hdu(table[:1])]
     fits.HDUList(units).writeto(path := tmp_path / "table.fits")
-    options = ReadOptions(missing_marks=["-999.9"], sheet="1")
-    found = read_table(path, ["n", "f"], options=options)
+    options = {"missing_marks": ["-999.9"], "sheet": 1}
+    found = read_table(path, ["n", "f"], **options)
     assert_array_equal([found["n"], found["f"]], [[1, np.nan], [0.5, np.nan]])
     with pytest.raises(InputError, match="one number"):
-        read_table(path, ["v"], options=options)
-    with pytest.raises(InputError, match="--sheet"):
+        read_table(path, ["v"], **options)
+    with pytest.raises(InputError, match="sheet="):
         read_table(path, ["n"])
 
 
-@pytest.mark.parametrize("ending", ["", "# This comment takes the file row by row.\n"])
+@pytest.mark.parametrize("ending", ["", '# A lone " takes the file row by row.\n'])
 def test_missing_values(write, ending):
     rows = "IP,TOK,TAU\n#N/A,?,1\n-999.0,NA,2\n,,3\n?,007,4\nn/a,7,5\n1.5,7,6\n"
     table = read(write(rows + ending), missing_marks=[-999, "?"])
@@ -181,7 +199,7 @@ def test_labels_stay_with_their_rows_across_the_blocks_of_a_large_file(write, mo
 
 def test_a_clean_file_is_read_without_importing_pandas(write):
     code = (
-        "import sys; from gls.cli.tables import read_table; assert 'pyarrow' not in sys.modules;"
+        "import sys; from gls.tables import read_table; assert 'pyarrow' not in sys.modules;"
         "read_table(sys.argv[1], ['IP'], ['TOK']); assert 'pandas' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, write(CLEAN)], check=True)
@@ -209,23 +227,20 @@ def test_lines_left_out_are_announced(write):
 
 def test_options_settle_ambiguous_files(write):
     path = write("TOK;IP;TAU\nJET;1,250;2\n")
-    with pytest.raises(InputError, match=r"'1,250' in row 1 \(line 2\).*--decimal"):
+    with pytest.raises(InputError, match=r"'1,250' in row 1 \(line 2\).*decimal="):
         read(path)
     assert read(path, decimal=",")["IP"][0] == 1.25
     path = write("# TAU IP TOK\n# " + SPACED)
-    with pytest.raises(InputError, match=r"lines 1 and 2 .*--header-line"):
+    with pytest.raises(InputError, match=r"lines 1 and 2 .*header_line="):
         read(path)
     assert_clean(path, header_line=2)
-    path = write(CLEAN.encode("utf-16"))
-    with pytest.raises(InputError, match="--encoding"):
-        read(path)
-    assert_clean(path, encoding="utf-16")
+    assert_clean(write(CLEAN.encode("utf-16-be")), encoding="utf-16-be")
     assert_clean(write(CLEAN.replace(",", ":")), delimiter=":")
 
 
 LONG = CLEAN + "JET,1,2\n" * 300
 REFUSED = {
-    r"'IP' .* 'ca. 2' in row 2 \(line 3\).*--missing-marks": CLEAN.replace("-0.98", "ca. 2"),
+    r"'IP' .* 'ca. 2' in row 2 \(line 3\).*missing_marks=": CLEAN.replace("-0.98", "ca. 2"),
     r"'TAU' .* 'oops' in row 304 \(line 305\)": LONG + "JET,1,oops\n",
     r"'#DIV/0!' in row 1": "IP,TAU,TOK\n#DIV/0!,1,JET\n2,1,JET\n",
     r"'1.200' .*thousands": SAME["decimal commas"].replace("1200", "1.200"),
@@ -234,14 +249,14 @@ REFUSED = {
     "line 3 has 4 fields": CLEAN.replace("-0.98", "-0,98"),
     "line 2 has 2 fields": SPACED.replace("2.5", ""),
     "line 302 .* quotation": "IP,TAU,TOK\n" + "1,2,JET\n" * 300 + '1,2,"JET\n3,4,JET\n',
-    "line 5 looks like a total": CLEAN + "Total,1201.52,0.762\n",
+    "line 5 .* looks like a total": CLEAN + "Total,1201.52,0.762\n",
     "no header": CLEAN.partition("\n")[2],
     "Did you mean 'TAUTH'": CLEAN.replace("TAU", "TAUTH"),
     "could mean columns 2 .* and 4": CLEAN.replace("\n", ",1\n").replace("TAU,1", "TAU,IP"),
     "has no rows": "",
     "names but no rows": "TOK,IP,TAU\n",
     "byte range of column 'IP'": CDS_HEAD.replace(" 6- 12", " 7- 12") + CDS_ROWS,
-    "cannot be read": b"PK\x03\x04 cut short",
+    "cannot be read": b"PAR1 cut short",
 }
 
 
@@ -278,7 +293,7 @@ def test_public_tables_match_their_raw_text(name, rows, delimiter, labels):
     path = Path(os.environ["GLS_DATA"], name)
     lines = [line for line in path.read_text().splitlines() if line.strip() and line[0] != "#"]
     raw = zip(*(line.split(delimiter) for line in lines[-rows:]), strict=True)
-    names = column_names(path)
+    names = list(read_table(path))
     table = read_table(path, [name for name in names if name not in labels], labels)
     for name, cells in zip(names, raw, strict=True):
         expected = [c.strip() if name in labels else float(c or "nan") for c in cells]

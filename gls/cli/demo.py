@@ -1,37 +1,15 @@
-"""What each command runs. It imports only what it needs, and tells whether its fits converged."""
+"""``gls demo``."""
 
 from argparse import Namespace
 
-from gls.config import show_config
-
-
-def fit(options: Namespace) -> bool:
-    """Run ``gls fit`` or ``gls compare``."""
-    from gls.cli.fitting import Analysis
-
-    return Analysis(options).run()
-
-
-def predict(options: Namespace) -> bool:
-    """Run ``gls predict``."""
-    from gls.cli import predicting
-
-    return predicting.predict(options)
-
-
-def config(options: Namespace) -> bool:
-    """Run ``gls config``."""
-    show_config()
-    return True
+from gls import fitting, fusion, simulate
+from gls.cli import output, reports
+from gls.files import write_atomically
+from gls.presentation import text
 
 
 def demo(options: Namespace) -> bool:
-    """Run ``gls demo``."""
-    from gls import fitting, fusion, simulate
-    from gls.cli import output, reports
-    from gls.files import write_atomically
-    from gls.presentation import text
-
+    """Fit a simulated threshold database, and predict ITER beside the true law."""
     output.check_outputs({"--csv": options.csv}, [])
     table = simulate.threshold_database(options.seed)
     law = fusion.MARTIN08
@@ -58,10 +36,3 @@ def demo(options: Namespace) -> bool:
     ]
     print("\n\n".join(parts))
     return result.converged
-
-
-def reproduce(options: Namespace) -> bool:
-    """Run ``gls reproduce``."""
-    from gls.cli import reproducing
-
-    return reproducing.reproduce(options)

@@ -4,14 +4,14 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gls.cli.tables import grid
-from gls.cli.tables.grid import Row
-from gls.cli.tables.source import Cells, Content, ReadOptions, Source, choose_sheet
-from gls.cli.tables.values import is_number
 from gls.exceptions import InputError, import_extra
+from gls.tables import grid
+from gls.tables.grid import Row
+from gls.tables.source import Cells, Kinds, ReadOptions, Source, choose_sheet
+from gls.tables.spellings import is_number
 
 
-def open_workbook(data: Content, wanted: Sequence[str], options: ReadOptions) -> Source:
+def open_workbook(data: bytes, wanted: Sequence[str], options: ReadOptions) -> Source:
     """Open the sheet asked for, or the only one that holds a table."""
     openpyxl = import_extra("openpyxl", "cli")
     book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
@@ -25,19 +25,19 @@ def open_workbook(data: Content, wanted: Sequence[str], options: ReadOptions) ->
     width = max((len(row.cells) for row in head), default=0)
     layout = grid.find_layout([_resized(row, width) for row in head], wanted, options)
     if layout is None:
-        raise InputError(f"sheet {sheet.title!r} has no row of names above rows of numbers.")
+        raise InputError(f"sheet {sheet.title!r} has no rows.")
 
-    def load(numeric: Sequence[int], labels: Sequence[int]) -> Cells:
+    def load(kinds: Kinds) -> Cells:
         grid.announce_units(layout)
         rows = (_resized(row, width) for row in _rows(sheet, options))
-        return grid.collect(rows, layout, [*numeric, *labels], options.decimal or ".")
+        return grid.collect(rows, layout, kinds, options)._replace(decimal=options.decimal or ".")
 
-    return Source(layout.names, load)
+    return Source(layout.names, load, layout.header_line is not None)
 
 
 def _has_table(sheet: Any, options: ReadOptions) -> bool:
     """Tell a sheet of data from one of notes: some row holds two numbers."""
-    head = grid.sample(_rows(sheet, ReadOptions(comment=options.comment)), options)
+    head = grid.sample(_rows(sheet, options), options)
     return any(sum(map(is_number, row.cells)) > 1 for row in head)
 
 

@@ -1,0 +1,195 @@
+"""`read_table`: find the columns asked for, and return them as arrays."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from gls.exceptions import InputError, unknown_name
+from gls.tables.formats import open_source
+from gls.tables.source import Kind, ReadOptions, Source, positions_of
+from gls.tables.values import convert
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    numeric: Sequence[str] | None = None,
+    labels: Sequence[str] = (),
+    *,
+    missing_marks: Sequence[str | float] | str | float = (),
+    names: Sequence[str] | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header_line: int | None = None,
+    comment: str = "#",
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    keep_totals: bool = False,
+) -> dict[str, NDArray[Any]]:
+    r"""Read a table from a file, as the command line does. Needs the ``cli`` extra.
+
+    Parameters
+    ----------
+    path : path
+        Delimited or space-aligned text, xlsx, Parquet, FITS, ECSV, CDS/MRT, IPAC, VOTable or a
+        VizieR export; perhaps compressed. The format is recognised from the content.
+    numeric : sequence of str, optional
+        The columns to read as numbers. By default every column is read, as numbers if it holds
+        nothing else. Letter case matters only where it tells two columns apart, and ``"col3"``
+        is the third column.
+    labels : sequence of str
+        The columns to read as text. One that is also in `numeric` is read as numbers.
+    missing_marks : sequence of str or float
+        Further cells that mean missing. Numbers match by value: -999 matches -999.0.
+    names : sequence of str, optional
+        A name for every column, in place of the header's, or of "col1", "col2", ...
+    delimiter : str, optional
+        One character, ``"tab"``, or ``"space"`` for runs of white space.
+    decimal : {".", ","}, optional
+        The decimal mark, where the numbers leave it open.
+    header_line : int, optional
+        The line or spreadsheet row that names the columns, counted from 1; 0 if none does.
+    comment : str
+        What starts a comment line; empty for a file without comments.
+    encoding : str, optional
+        Of text that is not in UTF-8, UTF-16 with a byte-order mark, or Windows-1252.
+    sheet : str or int, optional
+        Which of several tables: a sheet's or table's name, or a FITS extension's number.
+    keep_totals : bool
+        Read rows labelled "Total", "Mean" and the like as measurements, rather than refuse them.
+
+    Returns
+    -------
+    dict
+        By name, float64 arrays with NaN where a number is missing, and object arrays of text
+        with None where a label is. It is ready for ``gls.fit(..., data=table)``.
+
+    Raises
+    ------
+    InputError
+        Naming the file, the cause and the remedy. A reading that is in doubt is never guessed.
+
+    Warns
+    -----
+    UserWarning
+        When something that could be data is left out: a row of units, a commented row, or a
+        column of vectors.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("shots.csv").write_text("TOK;IP\nJET;2,5\nAUG;-999\n")
+    >>> gls.read_table("shots.csv", missing_marks=[-999])
+    {'TOK': array(['JET', 'AUG'], dtype=object), 'IP': array([2.5, nan])}
+    """
+    options = ReadOptions(
+        missing_marks=[str(mark).strip() for mark in _listed(missing_marks)],
+        names=_listed(names) if names is not None else None,
+        delimiter=delimiter,
+        decimal=decimal,
+        header_line=header_line,
+        comment=comment or "",
+        encoding=encoding,
+        sheet=None if sheet is None else str(sheet),
+        keep_totals=keep_totals,
+    )
+    _check(options)
+    wanted = dict.fromkeys(map(str, _listed(numeric)), Kind.NUMBERS)
+    wanted |= {name: Kind.LABELS for name in map(str, _listed(labels)) if name not in wanted}
+    file = Path(path).expanduser()
+    with _naming(path):
+        source = _renamed(open_source(file, list(wanted), options), options.names)
+        at = {name: _position(name, source) for name in wanted}
+        if numeric is None:
+            given = {position: name for name, position in at.items()}
+            every = filter(None, (given.get(i, name) for i, name in enumerate(source.names)))
+            at = {name: _position(name, source) for name in every} | at
+        kinds: dict[int, Kind] = {}
+        for name in (*wanted, *at):
+            kinds.setdefault(at[name], wanted.get(name, Kind.EITHER))
+        return _load(source, at, kinds, options)
+
+
+def _check(options: ReadOptions) -> None:
+    decimal, delimiter, line = options.decimal, options.delimiter, options.header_line
+    if decimal not in (None, ".", ","):
+        raise InputError(f"decimal= is '.' or ',', not {decimal!r}.")
+    if delimiter not in (None, "tab", "space") and not re.fullmatch('[^"\r\n]', str(delimiter)):
+        raise InputError(f"delimiter= is one character, 'tab' or 'space', not {delimiter!r}.")
+    if line is not None and not (isinstance(line, Integral) and line >= 0):
+        raise InputError(f"header_line= counts from 1, or is 0 for no header; got {line!r}.")
+
+
+def _load(
+    source: Source, at: dict[str, int], kinds: dict[int, Kind], options: ReadOptions
+) -> dict[str, NDArray[Any]]:
+    cells = source.load(kinds)
+    if any(len(column) == 0 for column in cells.columns.values()):
+        raise InputError("it has names but no rows.")
+    for name, position in at.items():
+        if position not in cells.columns:
+            fault = f"column {name!r} does not hold one number or label in each row"
+            if kinds[position] is not Kind.EITHER:
+                raise InputError(f"{fault}.")
+            warnings.warn(f"The {fault}, so it was left out.", stacklevel=3)
+    arrays = convert(cells, kinds, {i: name for name, i in at.items()}, options.missing_marks)
+    return {name: arrays[position] for name, position in at.items() if position in arrays}
+
+
+def _listed(value: Any) -> list[Any]:
+    """Return a list of the values given; one text or number is not taken apart."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _renamed(source: Source, names: Sequence[str] | None) -> Source:
+    if names is None:
+        return source
+    if len(names) != len(source.names):
+        raise InputError(
+            f"it has {len(source.names)} columns, but names= gives {len(names)}. Name every one."
+        )
+    return Source([str(name).strip() for name in names], source.load)
+
+
+def _position(name: str, source: Source) -> int:
+    found = positions_of(name, source.names)
+    if len(found) > 1:
+        listed = " and ".join(f"{i + 1} ({source.names[i]!r})" for i in found)
+        raise InputError(
+            f"{name!r} could mean columns {listed}. Call it col{found[0] + 1} or "
+            f"col{found[1] + 1}, or rename the columns with names=."
+        )
+    if found:
+        return found[0]
+    count, numbered = len(source.names), re.fullmatch(r"(?i)col([1-9][0-9]*)", name.strip())
+    if numbered and int(numbered[1]) <= count:
+        return int(numbered[1]) - 1
+    if not source.has_header:
+        raise InputError(
+            f"no header names its {count} columns, so there is no {name!r}. Call them col1 to "
+            f"col{count}, or name them all with names=. If it has a header, give header_line= "
+            "and delimiter=."
+        )
+    raise unknown_name("column", name, filter(None, source.names))
+
+
+@contextmanager
+def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Report whatever stops the reading as an `InputError` that names the file."""
+    try:
+        yield
+    except (ImportError, MemoryError, Warning):
+        raise
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except Exception as error:  # The readers share no base class for a damaged file.
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot be read: {reason}") from error
