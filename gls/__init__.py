@@ -1,11 +1,11 @@
 """Geodesic least squares: robust scaling laws from data with errors on every variable.
 
-Start with `fit`. The submodules `simulate`, `fusion`, `reference` and `sklearn` load on first use.
+Start with `fit`. `read_table` and the submodules `simulate`, `fusion`, `reference` and `sklearn`
+load on first use.
 """
 
 import importlib
-from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gls import _kernels  # noqa: F401  (first, so that an unbuilt checkout says how to build)
 from gls.config import __version__, show_config
@@ -21,13 +21,13 @@ from gls.result.fit import Fit
 from gls.result.fits import Fits
 from gls.result.leave_one_out import LeaveOneOut
 from gls.result.storage import load
-from gls.tables import read_table
 
 if TYPE_CHECKING:
     from gls import fusion as fusion
     from gls import reference as reference
     from gls import simulate as simulate
     from gls import sklearn as sklearn
+    from gls.tables import read_table
 
 __all__ = [
     "Bootstrap",
@@ -55,7 +55,13 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
     if name in ("fusion", "reference", "simulate", "sklearn"):
         return importlib.import_module(f"gls.{name}")
+    if name == "read_table":
+        return importlib.import_module("gls.tables").read_table
     raise AttributeError(f"module 'gls' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

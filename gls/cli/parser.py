@@ -258,7 +258,7 @@ def _effort(parser: argparse.ArgumentParser) -> Callable[..., Any]:
     add(
         "--workers",
         "N",
-        "threads; by default all usable cores. No result depends on it",
+        "threads; by default all cores. No result depends on it",
         type=_from(1),
     )
     return add

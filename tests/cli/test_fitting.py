@@ -185,7 +185,7 @@ def test_reading_flags_and_warnings(run):
 
 
 def test_a_fit_that_did_not_converge_exits_non_zero(run, table):
-    status, out, err = run(f"{FIT} --err S=20% --max-iter 1 --bootstrap 10")
+    status, out, err = run(f"{FIT} --method gls --err S=20% --max-iter 1 --bootstrap 10")
     assert status == 3
     assert "NOT CONVERGED" in out
     assert "warning: --method gls: No minimum" in err
@@ -242,14 +242,14 @@ def test_the_input_is_not_overwritten_through_a_link(run, table, link):
 
 
 def test_no_error_bar_names_the_flags(run, table):
-    assert "--method gls needs --err" in run(f"fit {LAW}").err
+    assert "--method gls needs --err" in run(f"fit {LAW} --method gls").err
 
 
 def test_the_confinement_database(run, data_dir):
     line = (
         f"fit {shlex.quote(str(data_dir / 'DB5.csv'))} --y TAUTH --model loglinear --abs IP BT "
         "--x IP BT NEL PLTH RGEO KAREA EPS MEFF --groups TOK --err TAUTH=12% IP=1% BT=1.5% "
-        "NEL=5% PLTH=12% RGEO=1% KAREA=5% EPS=2.5% MEFF=8%"
+        "NEL=5% PLTH=12% RGEO=1% KAREA=5% EPS=2.5% MEFF=8% --method gls"
     )
     assert json.loads(run(f"{line} --json").out)["objective"] == pytest.approx(7509.604225)
     point = ",".join(f"{name}={value}" for name, value in fusion.ITER.items())
