@@ -7,7 +7,7 @@ from typing import Any
 from gls import reproduce as papers
 from gls.cli import spelling
 from gls.cli.parser import STUDIES
-from gls.cli.request import error_arguments, error_columns, read_errors
+from gls.cli.request import error_arguments, error_columns, error_origins, read_errors
 from gls.cli.rows import Rows, read_rows
 from gls.exceptions import InputError
 from gls.presentation import text
@@ -61,6 +61,7 @@ def _read_database(options: Namespace) -> tuple[Rows, dict[str, Any]]:
         raise InputError("The paper lists no error bars, so give yours: at least --err PTHR=SIZE.")
     numeric = [*(names[name] for name in variables), *error_columns(errors)]
     rows = read_rows(options, numeric, [names["TOK"]])
+    rows = rows._replace(origins=error_origins(errors, "PTHR"))
     table = {name: rows.columns[names[name]] for name in variables}
     return rows, {
         "data": table | {"TOK": rows.labels(names["TOK"])},

@@ -48,7 +48,9 @@ def read_request(options: Namespace) -> tuple[Rows, dict[str, Any]]:
     others = [name for name in (*corr.values(), options.weights) if isinstance(name, str)]
     numeric = [*variables, *error_columns(errors), *others]
     labelling = {"groups": options.groups, "clusters": options.clusters, "by": options.by}
-    rows = read_rows(options, numeric, list(labelling.values()))
+    origins = {(role, ""): name for role, name in labelling.items() if name}
+    origins |= {("weights", ""): options.weights} | error_origins(errors, options.y)
+    rows = read_rows(options, numeric, list(labelling.values()))._replace(origins=origins)
     arguments |= {role: rows.labels(name) for role, name in labelling.items() if name}
     arguments |= error_arguments(errors, options.y, rows, options.groups)
     weights = rows.columns.get(options.weights)
@@ -79,6 +81,15 @@ def error_columns(errors: Errors) -> list[str]:
     return [
         bar.size for own in errors.values() for bar in own.values() if isinstance(bar.size, str)
     ]
+
+
+def error_origins(errors: Errors, y: str) -> dict[tuple[str, str], str]:
+    """Return the columns that hold error bars, as `Rows.origins` lists them."""
+    return {
+        ("y_err" if name == y else "x_err", name): column
+        for name, own in errors.items()
+        for column in error_columns({name: own})
+    }
 
 
 def error_arguments(errors: Errors, y: str, rows: Rows, groups: str | None) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import operator
 import re
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gls.arrays import Indices, Mask
 from gls.cli import spelling
-from gls.cli.messages import in_file_rows
+from gls.cli.messages import in_file_columns, in_file_rows
 from gls.exceptions import InputError, unknown_name
 from gls.inputs.labels import encode
 from gls.tables import read_table
@@ -82,6 +82,7 @@ class Rows(NamedTuple):
     columns: dict[str, NDArray[Any]]
     unselected: dict[str, NDArray[Any]]
     kept: Mask
+    origins: Mapping[tuple[str, str], str] = {}  # see in_file_columns
 
     @classmethod
     def whole(cls, path: str, columns: dict[str, NDArray[Any]]) -> "Rows":
@@ -111,11 +112,12 @@ class Rows(NamedTuple):
 
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:
-        """Have the library's errors name these rows as the file numbers them."""
+        """Have the library's errors name the file's columns, and its rows by number."""
         try:
             yield
         except InputError as error:
-            raise InputError(in_file_rows(str(error), self.numbers, self.path)) from error
+            message = in_file_columns(str(error), self.columns, self.origins)
+            raise InputError(in_file_rows(message, self.numbers, self.path)) from error
 
 
 def read_rows(options: Namespace, numeric: Sequence[str], labels: Sequence[str | None]) -> Rows:

@@ -85,7 +85,9 @@ def _code_by_appearance(value: Any, what: str) -> tuple[Indices, NDArray[Any]]:
         array = array[:, 0]
     if array.ndim != 1:
         raise InputError(f"{what} must hold one label for each row, not shape {array.shape}.")
-    codes, firsts = _code_array(array.astype(object) if array.dtype.kind in "TV" else array)
+    if array.dtype.kind in "TV":
+        array = array.astype(object)
+    codes, firsts = _code_array(array)
     return codes, array[firsts]
 
 

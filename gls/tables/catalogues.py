@@ -24,7 +24,7 @@ def ignoring_units() -> Iterator[None]:
 def open_ecsv(lines: list[str]) -> Source:
     """Open an ECSV table."""
     with ignoring_units():
-        return _source(import_extra("astropy.io.ascii", "cli").Ecsv().read(lines))
+        return _source(import_extra("astropy.io.ascii", "cli").read(lines, format="ecsv"))
 
 
 def open_ipac(lines: list[str]) -> Source:
@@ -33,7 +33,9 @@ def open_ipac(lines: list[str]) -> Source:
     reader.data.fill_values = [("", "0")]  # a blank field is missing too
     with ignoring_units():
         table = reader.read(lines)
-    return _source(table, [getattr(column, "null", None) for column in reader.header.cols])
+    # Astropy compares nulls as text, and so misses -99.00 for -99.
+    nulls = {name: null for null, _, *names in reader.data.fill_values for name in names}
+    return _source(table, [nulls.get(name) for name in table.colnames])
 
 
 def open_votable(data: bytes, options: ReadOptions) -> Source:

@@ -36,12 +36,10 @@ def open_fits(data: bytes, options: ReadOptions) -> Source:
 
 
 def _binary_field(rows: Any, position: int, stored: NDArray[Any], null: Any) -> Any:
-    values = np.asarray(rows.field(position))
-    if values.ndim != 1:
-        return None
     if rows.columns[position].format.endswith("L"):  # T, F, or a zero byte for neither
         return to_arrow(stored.view(np.uint8) == ord("T"), stored.view(np.uint8) == 0)
-    if stored.dtype.kind not in "iuf" or not isinstance(null, int | float):
+    values = np.asarray(rows.field(position))
+    if stored.ndim != 1 or stored.dtype.kind not in "iuf" or not isinstance(null, int | float):
         return to_arrow(values, False)
     missing = stored == null
     if values.dtype.kind == "u" and not missing.any():

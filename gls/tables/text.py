@@ -30,7 +30,7 @@ def open_text(data: bytes, wanted: Sequence[str], options: ReadOptions) -> Sourc
     if not readings:
         line = f" at line {options.header_line}" if options.header_line else ""
         raise InputError(f"it has no rows{line}.")
-    delimiter, layout, body = max(readings, key=lambda own: _merit(own, wanted, options))
+    delimiter, layout, body = max(readings, key=lambda own: _merit(own, wanted))
 
     def load(kinds: Kinds) -> Cells:
         grid.announce_units(layout)
@@ -53,7 +53,7 @@ def _readings(data: bytes, wanted: Sequence[str], options: ReadOptions) -> Itera
             yield _Reading(delimiter, layout, body)
 
 
-def _merit(reading: _Reading, wanted: Sequence[str], options: ReadOptions) -> tuple[int, ...]:
+def _merit(reading: _Reading, wanted: Sequence[str]) -> tuple[int, ...]:
     """Rank a reading, by these signs in turn. Among equals, the first delimiter wins."""
     _, layout, body = reading
     full = [row for row in body if len(row.cells) == layout.width]
@@ -62,7 +62,6 @@ def _merit(reading: _Reading, wanted: Sequence[str], options: ReadOptions) -> tu
     is_split = len(layout.names) > 1 or any(numbers)  # or the delimiter merely failed to occur
     return (
         is_split,
-        len(layout.names) == len(options.names or ()),
         sum(bool(positions_of(name, layout.names)) for name in wanted) if has_header else 0,
         2 * sum(map(bool, numbers)) > len(body),  # most lines are full rows that hold a number
         has_header,

@@ -257,3 +257,45 @@ def test_the_confinement_database(run, data_dir):
     assert "TAUTH = 2.3986" in out
     assert "Test of - IP - 5 BT - 8 NEL - 3 PLTH + 4 RGEO = 5" in out
     assert "rho_star" in out
+
+
+@pytest.mark.parametrize(
+    ("flags", "opening", "ending"),
+    [
+        ("--err S=MARKED", "'MARKED' (the error of S) is negative", "--missing-marks -1234 --m"),
+        ("--x MARKED", "'MARKED' is zero or negative", "-1234 in 7 rows"),
+        ("--weights MARKED", "'MARKED' (--weights) is negative", "--missing-marks -1234 --m"),
+        ("--x TINY", "'TINY' is zero or negative", "--missing-marks=-9.999e-09 --missing drop"),
+        ("--x ZEROS", "'ZEROS' is zero or negative", "--where 'ZEROS!=0'"),
+        ("--err S=GAPS:percent", "'GAPS' (the error of S) is missing", None),
+        ("--groups GAPS", "'GAPS' (--groups) is missing", None),
+        ("--x SIGNED", "'SIGNED' is zero or negative", None),
+    ],
+)
+def test_a_refusal_names_the_column_at_fault_and_its_mark(run, table, flags, opening, ending):
+    marks = {"MARKED": -1234, "TINY": -9.999e-9, "ZEROS": 0}
+    marked = {name: table.SHARE.where(table.index % 100 != 1, own) for name, own in marks.items()}
+    table.assign(**marked).to_csv("lh.csv", index=False)
+    err = run(f"{FIT} {flags}").err
+    assert err.startswith(f"gls: error: column {opening}")
+    remedy = err.partition("if that means missing, give ")[2].removesuffix(".\n")
+    assert bool(remedy) == bool(ending)
+    if ending:
+        assert ending in err
+        assert json.loads(run(f"{FIT} {flags} {remedy} --json").out)["n"] == 638
+
+
+@pytest.mark.parametrize(
+    ("text", "flag", "value"),
+    [
+        ("x;y\n850;1\n920;2\n1.250;3\n2.400;5\n", "--decimal", "."),
+        ("x,y\n1,2\n2,?\n3,5\n4,9\n5,9\n", "--missing-marks", "? --missing drop"),
+        ("k,x,y\na,1,2\nMean,2,3\nb,3,5\nc,4,9\n", "--keep-totals", ""),
+        ("1 2\n2 3\n3 5\n4 9\n", "--names", "x y"),
+    ],
+)
+def test_the_flag_that_a_refusal_names_settles_it(run, text, flag, value):
+    Path("a.txt").write_text(text)
+    line = "fit a.txt --y y --x x --method ols --json"
+    assert f" {flag}" in run(line).err
+    assert json.loads(run(f"{line} {flag} {value}").out)["n"] == 4

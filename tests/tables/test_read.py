@@ -1,6 +1,10 @@
+import bz2
+import gzip
+import lzma
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +34,33 @@ Byte-by-byte Description of file: table.dat
 --------------------------------------------------------------------------------
 """
 CDS_ROWS = "JET     2.50 0.410\nCMOD   -0.98 0.052\nJET  1200.00 0.300\n"
+VIZIER = """\
+#
+#   VizieR Astronomical Server
+
+#RESOURCE=yCat_1
+#Name: I/1
+#Table\tI_1_shots:
+#Name: I/1/shots
+#Column\tTOK\t(A4)\tDevice\t[ucd=meta.id]
+TOK\tIP\tTAU
+ \tMA\ts
+----\t-------\t-----
+JET \t   2.50\t0.410
+CMOD\t  -0.98\t0.052
+JET \t1200.00\t0.300
+
+"""
+IPAC = """\
+\\catalog = shots
+| TOK  | IP      | TAU    |
+| char | double  | double |
+|      | MA      | s      |
+| null | -999    | null   |
+  JET        2.5    0.41
+  CMOD     -0.98    0.052
+  JET       1200    0.3
+"""
 
 
 @pytest.fixture
@@ -88,6 +119,17 @@ SAME = {
     "numbers as names": CLEAN.replace("\n", ",2024\n"),
     "fortran and typeset": CLEAN.replace("1200", "1.2D+03").replace("-", "−"),
     "mrt": CDS_HEAD + CDS_ROWS,
+    "aligned": "  TOK\t IP  TAU \n JET  2.5\t0.41\n\tCMOD -0.98 0.052  \n JET 1200   0.3  ",
+    "markdown": "| TOK | IP | TAU |\n|:---|---:|---|\n"
+    + "".join(f"| {row.replace(',', ' | ')} |\n" for row in CLEAN.split()[1:]),
+    "excel's unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "latin-1 comment": ("# TAU is not in µs\n" + CLEAN).encode("latin-1"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(SPACED.encode()),
+    "xz": lzma.compress((CDS_HEAD + CDS_ROWS).encode()),
+    "vizier": VIZIER,
+    "vizier with semicolons": VIZIER.replace("\t", ";").replace("#Table;", "#Table\t"),
+    "ipac": IPAC,
 }
 
 
@@ -250,6 +292,16 @@ REFUSED = {
     "line 2 has 2 fields": SPACED.replace("2.5", ""),
     "line 302 .* quotation": "IP,TAU,TOK\n" + "1,2,JET\n" * 300 + '1,2,"JET\n3,4,JET\n',
     "line 5 .* looks like a total": CLEAN + "Total,1201.52,0.762\n",
+    "line 5 .*'Total'": CLEAN + "Total,1201.52,0.762\nCount,3,3\n",
+    "line 305 .*'JET Total'": LONG + "JET Total,300,600\nAUG,1,2\n",
+    "line 3 .*'subtotal:'": SPACED.replace("CMOD", "  subtotal:"),
+    "line 4 .*'Grand Total'": SPACED.replace("JET   1200", '"Grand Total" 1200'),
+    r"'1,250' in row 1 .* 1.25 or 1250": 'TOK,IP,TAU,REF\nJET,"1,250",2,"1,2"\n',
+    r"'1,500' in row 1 .* decimal=": 'TOK,IP,TAU\nJET,"1,500","2,5"\n',
+    r"'1.250' in row 3 .* 1.25 or 1250": "TOK;IP;TAU\nA;850;1\nA;920;2\nA;1.250;3\nA;2.400;4\n",
+    r"'2.400' in row 301 \(line 302\)": "TOK\tIP\tTAU\n" + "A\t850\t1\n" * 300 + "A\t2.400\t4\n",
+    r"'#SPILL!' in row 2": "IP,TAU,TOK\n1,1,JET\n#SPILL!,1,JET\n",
+    r"'#VALUE!' in row 1": "IP,TAU,TOK\n#VALUE!,#VALUE!,JET\n1,1,JET\n",
     "no header": CLEAN.partition("\n")[2],
     "Did you mean 'TAUTH'": CLEAN.replace("TAU", "TAUTH"),
     "could mean columns 2 .* and 4": CLEAN.replace("\n", ",1\n").replace("TAU,1", "TAU,IP"),
@@ -298,3 +350,121 @@ def test_public_tables_match_their_raw_text(name, rows, delimiter, labels):
     for name, cells in zip(names, raw, strict=True):
         expected = [c.strip() if name in labels else float(c or "nan") for c in cells]
         assert_array_equal(np.asarray(table[name]), expected)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\x89HDF\r\n\x1a\n\0\0\xff",
+        b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0",
+        b"\x93NUMPY\x01\0v\0",
+        b"PK\x03\x04mimetype",
+        b'[{"IP": 1, "TAU": 2}]',
+        b"<!DOCTYPE html>\n<table>",
+    ],
+)
+def test_other_formats_are_told_so(write, content):
+    with pytest.raises(InputError, match="not one that gls reads") as caught:
+        read(write(content))
+    assert "encoding" not in str(caught.value).partition("table.txt")[2]
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("x;y;ref\n850;0.5;1,2\n1.250;1;3\n", [850, 1.25]),
+        ("x;y\n850;0,5\n1,250;1\n", [850, 1.25]),
+        ('x,y,ref\n850,1,"1,2"\n1.250,2,3\n', [850, 1.25]),
+        ("x y\n850.000 1\n1.250 2\n", [850, 1.25]),
+        ("x;y\n" + "1,250;1\n" * 300 + "0,5;1\n", [1.25] * 300 + [0.5]),
+    ],
+)
+def test_the_columns_in_use_settle_the_decimal_mark(write, text, values):
+    assert read_table(write(text), ["x", "y"])["x"].tolist() == values
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_names_and_labels_keep_their_letters(write, encoding):
+    table = read_table(write("t (µs),site\n1.5,Jülich\n".encode(encoding)))
+    assert as_lists(table) == {"t (µs)": [1.5], "site": ["Jülich"]}
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t", "  "])
+@pytest.mark.parametrize("preamble", ["", "Updated on June 26, 2013.\n\nCol. 1: Device name\n"])
+def test_a_table_without_a_header(write, delimiter, preamble):
+    path = write(preamble + CLEAN.partition("\n")[2].replace(",", delimiter))
+    assert list(as_lists(read_table(path)).values()) == list(FRAME.to_dict("list").values())
+    assert read_table(path, ["col3"])["col3"].tolist() == FRAME["TAU"].tolist()
+    assert_clean(path, names=["TOK", "IP", "TAU"])
+    with pytest.raises(InputError, match="3 columns, but names= gives 2"):
+        read(path, names=["IP", "TAU"])
+
+
+def test_names_and_numbers_replace_a_header(write):
+    path = write(CLEAN.replace("TOK,IP,TAU", "a,b,b"))
+    assert_clean(path, names=["TOK", "IP", "TAU"])
+    assert read_table(path, "col2")["col2"].tolist() == FRAME["IP"].tolist()
+    assert read_table(path, [], "col1", header_line=0)["col1"].tolist() == FRAME["TOK"].tolist()
+
+
+def test_a_broken_first_row_is_no_title(write):
+    with pytest.raises(InputError, match="line 1 has 2 fields"):
+        read_table(write("1 2\n1 2 3\n4 5 6\n"))
+
+
+def test_the_black_holes_of_mcconnell_and_ma(data_dir):
+    table = read_table(data_dir / "mcconnell_ma_2013.txt")
+    assert (len(table), len(table["col1"]), table["col1"][0]) == (20, 78, "MW")
+    assert (table["col3"][0], table["col7"][0]) == (4.1e6, 103)
+
+
+def test_identifiers_and_lists_stay_text_when_every_column_is_read(write, tmp_path):
+    ids = ["4295806720000000001", "4295806720000000002"]
+    table = read_table(write(f"id code n ref x\n{ids[0]} 007 1 1,2 0.5\n{ids[1]} 7 2 3 -nan\n"))
+    assert_array_equal(table.pop("x"), [0.5, np.nan])
+    assert as_lists(table) == {"id": ids, "code": ["007", "7"], "n": [1, 2], "ref": ["1,2", "3"]}
+    pd.DataFrame({"id": map(int, ids), "v": [[1], [2]], "f": [True, False]}).to_parquet(
+        tmp_path / "a"
+    )
+    with pytest.warns(UserWarning, match="'v' .* left out"):
+        assert as_lists(read_table(tmp_path / "a")) == {"id": ids, "f": [1, 0]}
+
+
+def test_a_workbooks_errors_are_named_and_its_numbers_are_never_in_doubt(tmp_path):
+    pd.DataFrame({"x": [850, 1.125], "y": [1, 2]}).to_excel(tmp_path / "a.xlsx", index=False)
+    assert read_table(tmp_path / "a.xlsx")["x"].tolist() == [850, 1.125]
+    pd.DataFrame({"x": [1, "#SPILL!"], "y": [1, 2]}).to_excel(tmp_path / "a.xlsx", index=False)
+    with pytest.raises(InputError, match=r"'#SPILL!' in row 2 \(line 3\)"):
+        read_table(tmp_path / "a.xlsx", ["x", "y"])
+
+
+def test_an_mrt_name_with_a_space_beside_a_blank_flag(write):
+    head = CDS_HEAD.replace("   1-  4 A4 ", "   1-  8 A8 ").replace(" 6- 12 F7.2", "10- 13 F4.1")
+    head = head.replace("  14- 18 F5.3   s      TAU ", "      15 A1     ---    flag")
+    table = read_table(write(head + "NGC 1234  2.5  \nNGC 99   13.5  \n"), labels="flag")
+    assert as_lists(table) == {"TOK": ["NGC 1234", "NGC 99"], "IP": [2.5, 13.5], "flag": [None] * 2}
+
+
+def test_one_of_several_vizier_tables(write):
+    second = VIZIER[VIZIER.index("#Table") :].replace("shots", "more").replace("2.50", "oops")
+    path = write(VIZIER + second)
+    with pytest.raises(InputError, match=r"I/1/shots, I/1/more.*sheet="):
+        read(path)
+    assert_clean(path, sheet="I/1/shots")
+    with pytest.raises(InputError, match=r"'oops' in row 1 \(line 22\)"):
+        read(path, sheet="I/1/more")
+
+
+def test_a_votable_is_never_followed_to_another_file(write):
+    stream = f'<BINARY><STREAM href="{write(b"", "rows").as_uri()}"/></BINARY>'
+    with pytest.raises(InputError, match="stored elsewhere"):
+        read(write(f"<VOTABLE><RESOURCE><TABLE><DATA>{stream}</DATA></TABLE></RESOURCE></VOTABLE>"))
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+@pytest.mark.parametrize("form", ["clean", "gzip"])
+def test_a_pipe(tmp_path, form):
+    os.mkfifo(path := tmp_path / "pipe")
+    content = SAME[form] if form == "gzip" else CLEAN.encode()
+    threading.Thread(target=path.write_bytes, args=[content], daemon=True).start()
+    assert_clean(path)
