@@ -10,6 +10,7 @@
 
 from gls.expressions.derivatives import derivative, sensitivity
 from gls.expressions.graph import Node, apply
+from gls.expressions.operations import is_absent
 from gls.expressions.parsing import MAX_DEPTH, MAX_LENGTH, Expression, parse, quote
 from gls.expressions.program import Program
 
@@ -21,6 +22,7 @@ __all__ = [
     "Program",
     "apply",
     "derivative",
+    "is_absent",
     "parse",
     "quote",
     "sensitivity",

@@ -87,7 +87,7 @@ _PARTIALS: dict[str, Callable[..., list[Node | float]]] = {
     "lowered_power": lambda f, _, a, b: [0, *_power_partials(f, a, _minus(b, ONE))],
     "negative": lambda f, a: [-1],
     "square": lambda f, a: [_times(2, a)],
-    "abs": lambda f, a: [_choose(apply("<", a, 0), leaf("number", -1), ONE)],
+    "abs": lambda f, a: [apply("copysign", 1, a)],
     "sqrt": lambda f, a: [apply("/", 0.5, f)],
     "exp": lambda f, a: [f],
     "expm1": lambda f, a: [apply("exp", a)],

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 
-def _missing(values: Any) -> Any:
+def is_absent(values: Any) -> Any:
+    """Return which numbers or labels are missing."""
     values = np.asarray(values)
     return np.isnan(values) if values.dtype.kind == "f" else np.equal(values, np.array(None))
 
 
 def _compare(test: Callable[..., Any], a: Any, b: Any) -> Any:
-    return np.where(_missing(a) | _missing(b), np.nan, test(a, b))
+    return np.where(is_absent(a) | is_absent(b), np.nan, test(a, b))
 
 
 def _and(a: Any, b: Any) -> Any:
@@ -75,6 +76,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "%": np.mod,
     "**": np.power,
     "negative": np.negative,
+    "copysign": np.copysign,
     "square": np.square,
     "lowered_power": _lowered_power,
     "steep_times": _steep_times,

@@ -20,15 +20,19 @@ class Correlation(NamedTuple):
 
 
 def read_correlations(
-    corr: Any, names: list[str], errors: list[ErrorBar | None], reader: Reader
+    corr: Any,
+    names: list[str],
+    errors: list[ErrorBar | None],
+    reader: Reader,
+    measured: bool = False,
 ) -> list[Correlation]:
-    """Return the correlations that `corr` gives."""
+    """Return the correlations that `corr` gives: of the variables, or of `measured` columns."""
     if corr is None:
         return []
     if not isinstance(corr, Mapping):
         raise InputError(f"corr is a dict by pair, such as {{{(names[0], names[-1])!r}: -0.7}}.")
     aliases = {"y": len(names) - 1} | ({"x": 0} if len(names) == 2 else {})
-    positions = aliases | {name: j for j, name in enumerate(names)}
+    positions = ({} if measured else aliases) | {name: j for j, name in enumerate(names)}
     found: dict[tuple[int, int], Correlation] = {}
     for pair, value in corr.items():
         what = f"corr[{pair!r}]"
@@ -36,7 +40,7 @@ def read_correlations(
             raise InputError(f"{what}: each key is a pair of variable names.")
         for name in pair:
             if name not in positions:
-                raise unknown_name("corr", name, names)
+                raise unknown_name("corr, by measured column" if measured else "corr", name, names)
             if names.count(name) > 1:
                 raise InputError(f"{what}: {name!r} names both y and a predictor; rename one.")
             if errors[positions[name]] is None:

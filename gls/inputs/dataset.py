@@ -1,26 +1,23 @@
 """One call's data, read and checked. Nothing later knows of data frames or percent strings."""
 
-import sys
 from collections import Counter
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gls import _kernels
 from gls.arrays import Floats, Mask
 from gls.exceptions import InputError, unknown_name
-from gls.inputs.columns import Column, Reader, as_numbers, name_rows
-from gls.inputs.correlations import Correlation, read_correlations, refuse_impossible
-from gls.inputs.error_bars import ErrorBar, read_error_bar, read_x_error_bars
+from gls.inputs.columns import Column, as_numbers, name_rows
+from gls.inputs.correlations import Correlation, refuse_impossible
+from gls.inputs.derived import Definition, ExpressionReader
+from gls.inputs.error_bars import ErrorBar
 from gls.inputs.labels import Labels, encode
+from gls.inputs.row_checks import FINITE, NOT_NEGATIVE, POSITIVE, Check, all_within, complete_rows
+from gls.inputs.stated_errors import errors_by_column, errors_by_variable
 from gls.threads import Threads
 
 MAX_PREDICTORS = 200
-
-# The least value that a column may hold.
-FINITE, POSITIVE, NOT_NEGATIVE = -sys.float_info.max, 5e-324, 0.0
 
 
 class Dataset(NamedTuple):
@@ -35,6 +32,9 @@ class Dataset(NamedTuple):
     subsets: Labels | None
     flat: bool  # x was one flat array, and a user's function takes it so
     used: Mask | None = None  # which of the caller's rows these are, if some were dropped
+    limits: Floats | None = None  # 1 where y is an upper limit, -1 a lower; None if no row is one
+    categories: Sequence[tuple[str, Labels]] = ()
+    definitions: Sequence[Definition | None] = ()  # for each variable
 
     @property
     def n(self) -> int:
@@ -63,13 +63,85 @@ def read_dataset(
     groups: Any = None,
     clusters: Any = None,
     by: Any = None,
+    categories: Any = None,
+    upper_limit: Any = None,
+    lower_limit: Any = None,
     missing: str = "raise",
 ) -> Dataset:
     """Read the data arguments of `gls.fit`. `positive` is for the models that take logs."""
     if not isinstance(missing, str) or missing not in ("raise", "drop"):
         raise unknown_name("missing", missing, ["raise", "drop"])
-    reader = Reader(data)
-    response = reader.column(y, "y", "y")
+    reader = ExpressionReader(data)
+    variables, texts, flat = _read_variables(x, y, reader)
+    checks = [
+        Check(
+            role if variable.name == role else f"{role} ({variable.name!r})",
+            variable.values,
+            POSITIVE if positive else FINITE,
+            reader.columns_in(text),
+        )
+        for role, variable, text in zip("x" * len(texts[1:]) + "y", variables, texts, strict=True)
+    ]
+    later: list[Check] = []  # after the errors, in the order of the arguments
+
+    def numbers(value: Any, what: str, floor: float) -> Floats | None:
+        if value is None:
+            return None
+        values = reader.vector(as_numbers(reader.fetch(value, what), what), what)
+        later.append(Check(what, values, floor, reader.columns_of.get(what, ())))
+        return values
+
+    def labels(value: Any, what: str) -> Labels:
+        found = encode(reader.fetch(value, what), what)
+        reader.check_length(len(found.codes), what)
+        if not found.complete:
+            gaps = np.where(found.codes < 0, np.nan, 0)
+            later.append(Check(what, gaps, FINITE, reader.columns_of.get(what, ())))
+        return found
+
+    group_labels = None if groups is None else labels(groups, "groups")
+    upper = numbers(upper_limit, "upper_limit", FINITE)
+    lower = numbers(lower_limit, "lower_limit", FINITE)
+    limits = _limits(upper, lower)
+    if err is None:
+        errors = errors_by_variable(x_err, y_err, corr, variables, reader, group_labels, limits)
+    elif x_err is None and y_err is None:
+        errors = errors_by_column(err, corr, variables, texts, reader, group_labels, limits)
+    else:
+        raise InputError("err takes the place of x_err and y_err; give all the errors in one way.")
+    dataset = Dataset(
+        variables,
+        errors.bars,
+        errors.correlations,
+        numbers(weights, "weights", NOT_NEGATIVE),
+        group_labels,
+        None if clusters is None else labels(clusters, "clusters"),
+        None if by is None else labels(by, "by"),
+        flat,
+        None,
+        limits,
+        [(name, labels(own, f"categories ({name!r})")) for name, own in _named(categories)],
+        list(map(reader.define, variables, texts)),
+    )
+    checks += errors.checks + later
+    if not all_within([own.values for own in checks], [own.floor for own in checks], threads):
+        dataset = _take(dataset, complete_rows(checks, reader, missing == "drop"))
+    if errors.stated:
+        refuse_impossible(
+            _take_correlations(errors.stated, dataset.used), errors.names, dataset.name_rows
+        )
+    return dataset if limits is None else _with_checked_limits(dataset, upper, lower)
+
+
+def _read_variables(
+    x: Any, y: Any, reader: ExpressionReader
+) -> tuple[list[Column], list[str | None], bool]:
+    """Return the predictors and then y, the text that gave each, and whether x was flat."""
+    if isinstance(y, Mapping) and len(y) == 1:
+        ((name, given),) = y.items()
+        response = reader.column(given, str(name), "y")._replace(name=str(name))
+    else:
+        response = reader.column(y, "y", "y")
     if reader.n == 0:
         raise InputError("y has no rows; check the selection that made the data.")
     predictors, flat = reader.predictors(x)
@@ -78,91 +150,53 @@ def read_dataset(
         raise InputError(f"x has {len(names)} predictors; it takes 1 to {MAX_PREDICTORS}.")
     if len(set(names)) < len(names):
         raise InputError(f"x names {Counter(names).most_common(1)[0][0]!r} twice; give it once.")
-    group_labels = _read_labels(groups, reader, "groups")
-    errors = [
-        *read_x_error_bars(x_err, predictors, reader, group_labels),
-        read_error_bar(y_err, response, reader, group_labels, "y_err"),
-    ]
-    if weights is not None:
-        weights = reader.vector(as_numbers(reader.fetch(weights, "weights"), "weights"), "weights")
-    names.append(response.name)
-    dataset = Dataset(
-        [*predictors, response],
-        errors,
-        read_correlations(corr, names, errors, reader),
-        weights,
-        group_labels,
-        _read_labels(clusters, reader, "clusters"),
-        _read_labels(by, reader, "by"),
-        flat,
-    )
-    dataset = _complete_rows(dataset, positive, missing == "drop", threads)
-    if dataset.correlations:
-        refuse_impossible(dataset.correlations, names, dataset.name_rows)
-    return dataset
+    y_text, *x_texts = reader.texts
+    return [*predictors, response], [*(x_texts or [None] * len(names)), y_text], flat
 
 
-def _read_labels(value: Any, reader: Reader, what: str) -> Labels | None:
-    if value is None:
+def _named(categories: Any) -> list[tuple[str, Any]]:
+    """Return the name and the labels, or their text, of each category."""
+    if categories is None:
+        return []
+    if isinstance(categories, Mapping):
+        return [(str(name), own) for name, own in categories.items()]
+    given = categories if isinstance(categories, list | tuple) else [categories]
+    names: list[Any] = [own if isinstance(own, str) else getattr(own, "name", 0) for own in given]
+    if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        raise InputError(
+            'categories is a list of different column names, such as ["WALMAT"], or a dict of '
+            "columns of labels by name."
+        )
+    return list(zip(names, given, strict=True))
+
+
+def _limits(upper: Floats | None, lower: Floats | None) -> Floats | None:
+    if upper is None and lower is None:
         return None
-    labels = encode(reader.fetch(value, what), what)
-    reader.check_length(len(labels.codes), what)
-    return labels
+    return np.subtract(upper == 1, lower == 1, dtype=float)
 
 
-def _numeric_columns(dataset: Dataset, positive: bool) -> list[tuple[str, Floats, float]]:
-    found, errors = [], []  # apart, so that the columns of one array are checked together
-    for variable, error in zip(dataset.variables, dataset.errors, strict=True):
-        role = "y" if variable is dataset.variables[-1] else "x"
-        suffix = "" if variable.name == role else f" ({variable.name!r})"
-        found.append((role + suffix, variable.values, POSITIVE if positive else FINITE))
-        if error is not None and error.by_row:
-            errors.append((f"{role}_err{suffix}", error.values, NOT_NEGATIVE))
-    found += errors
-    found += [("corr", c.values, FINITE) for c in dataset.correlations if c.values.ndim]
-    if dataset.weights is not None:
-        found.append(("weights", dataset.weights, NOT_NEGATIVE))
-    return found
+def _with_checked_limits(dataset: Dataset, upper: Floats | None, lower: Floats | None) -> Dataset:
+    kept, marked = slice(None) if dataset.used is None else dataset.used, np.zeros(dataset.n)
+    for what, flags in ("upper_limit", upper), ("lower_limit", lower):
+        if flags is not None:
+            if (bad := (flags[kept] != 0) & (flags[kept] != 1)).any():
+                raise InputError(
+                    f"{what} is neither 0 nor 1 in {dataset.name_rows(bad)}. It marks the rows "
+                    'in which y holds a limit: give true or false, or a test such as "FLAG == 2".'
+                )
+            marked += flags[kept]
+    if (both := marked > 1).any():
+        raise InputError(
+            f"y is both an upper_limit and a lower_limit in {dataset.name_rows(both)}; choose one."
+        )
+    return dataset if marked.any() else dataset._replace(limits=None)
 
 
-def all_within(columns: list[Floats], floors: Sequence[float], threads: Threads) -> bool:
-    """Tell whether equally long columns are all finite, and none falls below its floor."""
-    check, n = partial(_kernels.kernel.Sources(columns).within, np.array(floors)), len(columns[0])
-    return all(threads.split(check, n, n))
-
-
-def _complete_rows(dataset: Dataset, positive: bool, drop: bool, threads: Threads) -> Dataset:
-    columns = _numeric_columns(dataset, positive)
-    labels = {"groups": dataset.groups, "clusters": dataset.clusters, "by": dataset.subsets}
-    gaps = [(what, own.codes < 0) for what, own in labels.items() if own and not own.complete]
-    _, arrays, floors = zip(*columns, strict=True)
-    if not gaps and all_within(list(arrays), floors, threads):
-        return dataset
-    keep = np.ones(dataset.n, bool)
-    for what, gap in [(what, np.isnan(values)) for what, values, _ in columns] + gaps:
-        if gap.any() and not drop:
-            raise InputError(
-                f"{what} is missing (NaN, null or masked) in {dataset.name_rows(gap)}. "
-                'Fill the gaps, or pass missing="drop" to leave those rows out.'
-            )
-        keep &= ~gap
-    for what, values, floor in columns:
-        if (bad := np.isinf(values) & keep).any():
-            raise InputError(
-                f"{what} is infinite in {dataset.name_rows(bad)}; correct or remove them."
-            )
-        if (bad := (values < floor) & keep).any():
-            fault = "zero or negative" if floor == POSITIVE else "negative"
-            remedy = (
-                "A power law needs positive values: take magnitudes of signed quantities such as "
-                "currents, and remove rows where 0 or -999 means missing."
-                if floor == POSITIVE
-                else "Errors and weights are zero or more."
-            )
-            raise InputError(f"{what} is {fault} in {dataset.name_rows(bad)}. {remedy}")
-    if not keep.any():
-        raise InputError('No rows are left after missing="drop": every row has a missing value.')
-    return _take(dataset, keep)
+def _take_correlations(correlations: list[Correlation], keep: Mask | None) -> list[Correlation]:
+    if keep is None:
+        return correlations
+    return [c._replace(values=c.values[keep]) if c.values.ndim else c for c in correlations]
 
 
 def _take(dataset: Dataset, keep: Mask) -> Dataset:
@@ -177,11 +211,14 @@ def _take(dataset: Dataset, keep: Mask) -> Dataset:
     return Dataset(
         [variable._replace(values=variable.values[keep]) for variable in dataset.variables],
         [take_error(error) for error in dataset.errors],
-        [c._replace(values=c.values[keep]) if c.values.ndim else c for c in dataset.correlations],
+        _take_correlations(dataset.correlations, keep),
         None if dataset.weights is None else dataset.weights[keep],
         groups,
         dataset.clusters.take(keep)[0] if dataset.clusters else None,
         Labels(subsets.codes[keep], subsets.names) if subsets else None,
         dataset.flat,
         keep,
+        None if dataset.limits is None else dataset.limits[keep],
+        [(name, labels.take(keep)[0]) for name, labels in dataset.categories],
+        dataset.definitions,
     )

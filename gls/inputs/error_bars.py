@@ -20,6 +20,7 @@ from gls.inputs.columns import (
     split_last_axis,
     unit_of,
 )
+from gls.inputs.derived import ExpressionReader
 from gls.inputs.labels import Labels
 
 
@@ -36,6 +37,15 @@ class ByGroup:
     """An error for each group; see `by_group`."""
 
     errors: Mapping[Any, Any]
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Unequal error bars; see `asymmetric` and `between`."""
+
+    below: Any
+    above: Any
+    are_ends: bool = False
 
 
 def relative(fraction: Any) -> Relative:
@@ -85,6 +95,42 @@ def by_group(errors: Mapping[Any, Any]) -> ByGroup:
     return ByGroup(dict(errors.items()))
 
 
+def asymmetric(minus: Any, plus: Any) -> Interval:
+    """Give unequal error bars by their sizes: the 68 % interval is value - minus to value + plus.
+
+    The error is taken to be a shifted lognormal, with the value as its median and that interval as
+    its central 68 %. The fit uses its standard deviation at the median,
+    ``ln(plus / minus) / (1 / minus - 1 / plus)``. So equal sizes give the plain error, and an
+    interval that is symmetric in the log gives what `dex` gives.
+
+    Parameters
+    ----------
+    minus, plus
+        Positive sizes, each in any spelling of an error.
+
+    Returns
+    -------
+    Interval
+    """
+    return Interval(minus, plus)
+
+
+def between(low: Any, high: Any) -> Interval:
+    """Give unequal error bars by the ends of the 68 % interval; see `asymmetric`.
+
+    Parameters
+    ----------
+    low, high : array_like or str
+        The ends, in the variable's units. Within `dex` they are logs to base 10, and within
+        `relative` multiples of the value.
+
+    Returns
+    -------
+    Interval
+    """
+    return Interval(low, high, are_ends=True)
+
+
 class ErrorBar(NamedTuple):
     """One variable's standard deviations: one for all rows (0-D), or by row or by group (1-D)."""
 
@@ -92,6 +138,7 @@ class ErrorBar(NamedTuple):
     relative: bool = False
     by_group: bool = False
     in_dex: bool = False
+    from_interval: bool = False  # then a negative value marks one that misses a side
 
     @property
     def by_row(self) -> bool:
@@ -115,6 +162,11 @@ def read_error_bar(
         return ErrorBar(_shaped(as_numbers(spec, what), reader, what))
     if isinstance(spec, ByGroup):
         return _read_by_group(spec, variable, groups, what)
+    if isinstance(spec, Relative) and isinstance(both := spec.value, Interval):
+        below, above = (Relative(own, spec.in_dex) for own in (both.below, both.above))
+        spec = Interval(below, above, both.are_ends)
+    if isinstance(spec, Interval):
+        return _read_interval(spec, variable, reader, groups, what)
     if isinstance(spec, Relative):
         return _read_relative(reader.fetch(spec.value, what), spec.in_dex, reader, what)
     if isinstance(spec, str) and spec.rstrip().endswith("%"):
@@ -126,7 +178,7 @@ def read_error_bar(
         raise InputError(f"{what} is a dict; for an error in each group, use gls.by_group(...).")
     if isinstance(spec, tuple | list) and len(spec) == 2 != reader.n:
         raise _pair_error(what)
-    value, unit = reader.fetch(spec, what), variable.unit
+    value, unit = _fetch(spec, variable, reader, what), variable.unit
     if (own := unit_of(value)) is not None:
         if own == "%" != unit:
             return _read_relative(value, False, reader, what)
@@ -135,23 +187,98 @@ def read_error_bar(
     return ErrorBar(_shaped(in_unit(value, unit, what), reader, what))
 
 
+def _fetch(spec: Any, variable: Column, reader: Reader, what: str) -> Any:
+    value = reader.fetch(spec, what)
+    if (
+        isinstance(reader, ExpressionReader)
+        and isinstance(spec, str)
+        and spec in reader.expressions
+    ):
+        reader.refuse_mixed_units(spec, what, variable.unit)
+    return value
+
+
+def _read_interval(
+    spec: Interval, variable: Column, reader: Reader, groups: Labels | None, what: str
+) -> ErrorBar:
+    if spec.below is None or spec.above is None:
+        raise InputError(f"{what} needs both sides of its interval.")
+    with np.errstate(all="ignore"):
+        below, above = (
+            _read_side(own, side, spec.are_ends, variable, reader, groups, what)
+            for own, side in ((spec.below, -1), (spec.above, 1))
+        )
+        relative, size = below.relative and above.relative, np.abs(variable.values)
+        minus, plus = (
+            own.values * size if own.relative and not relative else own.values
+            for own in (below, above)
+        )
+        excess = plus / minus - 1
+        values = np.where((minus == plus), plus, plus * np.log1p(excess) / excess)
+        if not relative and _is_symmetric_in_log(variable.values, minus, plus):
+            relative, values = True, values / size
+    values = np.where((np.minimum(minus, plus) <= 0) & ((minus != 0) | (plus != 0)), -1, values)
+    values = np.where(np.isinf(minus + plus), np.inf, values)
+    if values.ndim == 0 and not 0 <= values < math.inf:
+        raise InputError(f"{what} must reach a finite way to both sides of its value.")
+    return ErrorBar(values, relative, False, below.in_dex or above.in_dex, from_interval=True)
+
+
+def _read_side(
+    spec: Any,
+    side: int,
+    is_end: bool,
+    variable: Column,
+    reader: Reader,
+    groups: Labels | None,
+    what: str,
+) -> ErrorBar:
+    """Return how far an interval reaches below (`side` -1) or above (1) the value."""
+    if not is_end:
+        bar = read_error_bar(spec, variable, reader, groups, what)
+        assert bar is not None
+        sizes = bar.for_rows(0, groups) if bar.by_group else bar.values
+        if bar.in_dex and bar.relative:
+            sizes = side * np.expm1(side * sizes)
+        return ErrorBar(sizes, bar.relative, in_dex=bar.in_dex)
+    if not isinstance(spec, Relative):
+        ends = in_unit(_fetch(spec, variable, reader, what), variable.unit, what)
+    else:
+        given = reader.fetch(spec.value, what)
+        ends = 10 ** _decades(given, what) if spec.in_dex else in_unit(given, None, what)
+    ends = reader.vector(ends, what) if ends.ndim else ends
+    if isinstance(spec, Relative) and not spec.in_dex:
+        return ErrorBar(side * (ends - 1), relative=True)
+    return ErrorBar(side * (ends - variable.values))
+
+
+def _is_symmetric_in_log(values: Floats, minus: Floats, plus: Floats) -> bool:
+    """Tell whether every interval is, to within rounding: that is a relative error, as `dex` is."""
+    mismatch = np.abs(values / minus - values / plus - 1)
+    return not (mismatch > 1e-6).any() and bool((mismatch <= 1e-6).any())
+
+
 def _read_relative(value: Any, in_dex: bool, reader: Reader, what: str) -> ErrorBar:
     if not in_dex:
         return ErrorBar(_shaped(in_unit(value, None, what), reader, what), relative=True)
+    decades = _shaped(_decades(value, what), reader, what)
+    return ErrorBar(np.asarray(decades * math.log(10)), True, in_dex=True)
+
+
+def _decades(value: Any, what: str) -> Floats:
     own = unit_of(value) or ""
     if own and not own.startswith("dex"):
         raise InputError(
             f"{what} is given to gls.dex but has the unit {own}. If it holds errors of log10 "
             "under the variable's own unit, as in MRT files, pass its .value."
         )
-    decades = as_numbers(value, what)
-    return ErrorBar(np.asarray(_shaped(decades, reader, what) * math.log(10)), True, in_dex=True)
+    return as_numbers(value, what)
 
 
 def _pair_error(what: str) -> InputError:
     return InputError(
-        f"{what} looks like a pair of lower and upper errors. Give one standard deviation for "
-        "each row, such as their mean, (lower + upper) / 2."
+        f"{what} looks like a pair of lower and upper errors. Give them as "
+        "gls.asymmetric(minus, plus), or the ends of the interval as gls.between(low, high)."
     )
 
 
@@ -219,11 +346,14 @@ def read_x_error_bars(
     """Return the errors of each predictor; None for an exact one."""
     names = [column.name for column in predictors]
     return [
-        read_error_bar(
-            own, column, reader, groups, f"x_err[{column.name!r}]" if names[1:] else "x_err"
-        )
+        read_error_bar(own, column, reader, groups, x_err_name(column.name, len(names)))
         for own, column in zip(_by_predictor(spec, names, reader), predictors, strict=True)
     ]
+
+
+def x_err_name(predictor: str, count: int) -> str:
+    """Return what messages call the error of one of `count` predictors."""
+    return f"x_err[{predictor!r}]" if count > 1 else "x_err"
 
 
 def _by_predictor(spec: Any, names: list[str], reader: Reader) -> list[Any]:
@@ -235,6 +365,12 @@ def _by_predictor(spec: Any, names: list[str], reader: Reader) -> list[Any]:
     if isinstance(spec, Relative):
         parts = _by_predictor(spec.value, names, reader)
         return [None if part is None else Relative(part, spec.in_dex) for part in parts]
+    if isinstance(spec, Interval):
+        sides = [_by_predictor(own, names, reader) for own in (spec.below, spec.above)]
+        return [
+            None if below is None and above is None else Interval(below, above, spec.are_ends)
+            for below, above in zip(*sides, strict=True)
+        ]
     if is_named_series(spec) and (m > 1 or list(spec.index[:2]) == names):
         spec = spec.to_dict()
     if (keys := column_names(spec)) is not None:
@@ -246,7 +382,8 @@ def _by_predictor(spec: Any, names: list[str], reader: Reader) -> list[Any]:
         return [look_up(spec, name, "x_err") if name in keys else None for name in names]
     if isinstance(spec, list | tuple) and len(spec) == m:
         spelled = any(
-            isinstance(own, str | Relative | ByGroup | None) or unit_of(own) for own in spec
+            isinstance(own, str | Relative | ByGroup | Interval | None) or unit_of(own)
+            for own in spec
         )
         if spelled:
             return list(spec)

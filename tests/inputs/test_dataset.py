@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import gls
-from gls.inputs.dataset import MAX_PREDICTORS
+from gls.inputs.dataset import MAX_PREDICTORS, read_dataset
+from gls.threads import SERIAL
 
 NUMERIC = ["x", "y", "x_err", "y_err", "weights"]
 
@@ -19,7 +20,7 @@ def rows(sample):
 
 def fit(rows, **options):
     rows = dict(rows)
-    return gls.fit(corr={("x1", "y"): rows.pop("rho")}, **rows, **options)
+    return gls.fit(corr={("x1", "y"): rows.pop("rho")}, method="gls", **rows, **options)
 
 
 def spoil(rows, name, value, where=(4, 17)):
@@ -118,3 +119,48 @@ def test_the_limit_on_predictors():
     assert list(found.params.values()) == pytest.approx(expected)
     with pytest.raises(gls.InputError, match=f"1 to {MAX_PREDICTORS}"):
         gls.fit(x, x[:, 0], y_err=1)
+
+
+FLAGS = {
+    "x": [1, 2, 3, 4, np.nan],
+    "y": [1, 2, 3, 4, 5],
+    "e": [0.1, np.nan, 0.3, np.nan, 0.5],
+    "flag": [0, 1, 0, 2, 7],
+    "wall": ["C", "W", "C", "W", "Be"],
+}
+
+
+def read(**options):
+    options = {"data": FLAGS, "missing": "drop"} | options
+    return read_dataset("x", "y", positive=False, threads=SERIAL, **options)
+
+
+@pytest.mark.parametrize("errors", [{"y_err": "e"}, {"err": {"y": "e"}}])
+def test_a_limit_needs_no_error(errors):
+    found = read(upper_limit=[False, True, False, False, True], lower_limit="flag == 2", **errors)
+    assert found.limits.tolist() == [0, 1, 0, -1]
+    assert found.errors[-1].values.tolist() == [0.1, 0, 0.3, 0]
+    assert read(lower_limit="flag == 2", **errors).limits.tolist() == [0, 0, -1]
+    assert read(upper_limit="flag == 7", **errors).limits is None
+
+
+def test_categories_lose_the_levels_of_dropped_rows():
+    for categories in ("wall", ["wall"], {"wall": FLAGS["wall"]}):
+        ((name, labels),) = read(categories=categories).categories
+        assert (name, list(labels.names), list(labels.codes)) == ("wall", ["C", "W"], [0, 1, 0, 1])
+    assert read(categories={"wall": ["C", None, "C", "W", "W"]}).n == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"upper_limit": "flag"}, "neither 0 nor 1 in row 3 "),
+        ({"upper_limit": "flag > 0", "lower_limit": "flag > 1"}, "both .* in row 3 "),
+        ({"upper_limit": [0, 1]}, "2 rows"),
+        ({"categories": ["wall", "wall"]}, "different column names"),
+        ({"categories": np.arange(5)}, "dict"),
+    ],
+)
+def test_refusals_of_limits_and_categories(options, message):
+    with pytest.raises(gls.InputError, match=message):
+        read(**options)

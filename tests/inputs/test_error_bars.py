@@ -19,7 +19,10 @@ any_model = pytest.mark.parametrize("model", ["linear", "loglinear", "power"])
 
 
 def fit(**options):
-    return gls.fit(**{"x": ["a", "b"], "y": "y", "data": DATA, "groups": "g", "y_err": 1} | options)
+    return gls.fit(
+        method="gls",
+        **{"x": ["a", "b"], "y": "y", "data": DATA, "groups": "g", "y_err": 1} | options,
+    )
 
 
 def assert_same(first, second):
@@ -102,7 +105,7 @@ def test_a_relative_error_refers_to_the_magnitude():
 
 
 def test_zero_error_on_y_is_fine_while_x_has_one():
-    found = gls.fit(A, Y, x_err=0.5, y_err=0)
+    found = gls.fit(A, Y, x_err=0.5, y_err=0, method="gls")
     assert found.sigma_mod == pytest.approx(0.5 * found.params["x"])
 
 
@@ -121,7 +124,7 @@ def test_one_error_for_each_predictor_is_ambiguous_with_as_many_rows():
     "pair", [(ONES, ONES), EACH, EACH.T, (0.1, 0.2), ("e", "tenth"), gls.relative(EACH.T)]
 )
 def test_lower_and_upper_errors_are_refused(name, pair):
-    with pytest.raises(gls.InputError, match=f"{name} .*lower and upper.*one standard deviation"):
+    with pytest.raises(gls.InputError, match=f"{name} .*lower and upper.*gls.asymmetric"):
         fit(x="a", **{name: pair})
 
 
@@ -193,6 +196,7 @@ def test_each_error_has_its_own_unit():
         x_err=[100 * u.m, 300 * u.g],
         y_err=gls.by_group({"p": 1000 * u.ms, "q": 1}),
         groups=G,
+        method="gls",
     )
     assert_same(found, fit(x_err=EACH))
 
