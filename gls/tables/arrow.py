@@ -1,4 +1,4 @@
-"""Questions about a whole Arrow column, answered without a loop in Python."""
+"""What the readers need of Arrow: bytes in, and whole columns searched and brought out."""
 
 from typing import Any
 
@@ -7,6 +7,18 @@ from numpy.typing import NDArray
 
 from gls.arrays import Mask
 from gls.exceptions import import_extra
+
+
+def arrow_file(content: Any) -> Any:
+    """Return a file that Arrow can read, holding a copy of some bytes.
+
+    Arrow's threads let go of a file after the call returns. If its memory is Python's, and Python
+    is exiting by then, the process aborts.
+    """
+    arrow, source = import_extra("pyarrow", "cli"), np.frombuffer(content, np.uint8)
+    buffer = arrow.allocate_buffer(len(source))
+    np.frombuffer(buffer, np.uint8)[:] = source
+    return arrow.BufferReader(buffer)
 
 
 def to_numpy(column: Any) -> NDArray[Any]:

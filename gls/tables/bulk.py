@@ -13,7 +13,7 @@ import numpy as np
 from gls.arrays import Indices
 from gls.exceptions import import_extra
 from gls.tables import grid
-from gls.tables.arrow import matching, to_numpy
+from gls.tables.arrow import arrow_file, matching, to_numpy
 from gls.tables.grid import Layout, Row
 from gls.tables.lines import SPACE, split_lines
 from gls.tables.source import Cells, Kind, Kinds, ReadOptions
@@ -155,7 +155,7 @@ def _parse(
     types = {str(i): label if kind is Kind.LABELS else arrow.string() for i, kind in kinds.items()}
     try:
         return csv.read_csv(
-            arrow.BufferReader(arrow.py_buffer(text)),
+            arrow_file(text),
             csv.ReadOptions(
                 column_names=[str(i) for i in range(width)], use_threads=usable_cores() > 1
             ),
