@@ -1,20 +1,23 @@
 """``gls predict``."""
 
+import re
 import sys
 import warnings
 from argparse import Namespace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gls.arrays import Floats, Mask
+from gls.arrays import Floats
 from gls.cli import output, reports, spelling
 from gls.cli.request import error_arguments, error_columns, read_errors
 from gls.cli.rows import Rows, read_rows
 from gls.exceptions import InputError, unknown_name
 from gls.files import write_atomically
-from gls.inputs.labels import encode
 from gls.presentation import text
+from gls.presentation.report import listed
 from gls.result.fit import Fit
 from gls.result.storage import load
 
@@ -25,7 +28,7 @@ def predict(options: Namespace) -> bool:
     """Apply a saved fit to a file or to some points; without either, print its summary."""
     output.check_outputs({"--output": options.output}, [options.fit, options.file])
     fit, level = load(options.fit), options.level or 0.95
-    labels = {str(label): label for label in fit._findings.groups.labels or ()}
+    labels = {str(label): label for label in fit.groups.labels or ()}
     if options.in_group is not None and options.in_group not in labels:
         raise unknown_name("--in-group", options.in_group, labels)
     if options.in_group is not None and options.groups:
@@ -40,51 +43,66 @@ def predict(options: Namespace) -> bool:
     for flag in ("output", "err", "groups", "keep", "where", "abs"):
         if getattr(options, flag):
             raise InputError(f"--{flag} needs a file of points.")
-    model = fit._estimate.law.model
-    points = [spelling.point(own, model.predictors, model.name, "--at") for own in options.at]
-    found = [reports.prediction(fit, own, level, labels.get(options.in_group)) for own in points]
+    model, group = fit.model, labels.get(options.in_group)
+    points = [read_point(own, model.predictors, model.name, "--at") for own in options.at]
+    found = [reports.prediction(fit, own, level, group, name=name) for name, own in points]
     print("\n\n".join(map(text.render, found)) or fit.summary())
     return fit.converged
 
 
+def read_point(
+    text: str, predictors: Sequence[str], model: str, flag: str
+) -> tuple[str, dict[str, float]]:
+    """Return the name, which may be empty, and the values of ``NAME:A=1,B=2`` or ``A=1,B=2``."""
+    name, named = "", re.fullmatch(r"([^=:]+):(.+=.*)", text)
+    if named and text.partition("=")[0].strip() not in predictors:  # their names may hold colons
+        name, text = named[1].strip(), named[2]
+    return name, spelling.point(text, predictors, model, flag)
+
+
 def _table(fit: Fit, options: Namespace, level: float, labels: dict[str, Any]) -> output.Columns:
-    model = fit._estimate.law.model
+    model = fit.model
     errors = read_errors(options.err, [*model.predictors, model.response])
     numeric, kept = [*model.predictors, *error_columns(errors)], [*options.keep, options.groups]
     rows = read_rows(options, numeric, kept)
-    results = np.full((len(_RESULTS) + 2, len(rows.numbers)), np.nan)
-    complete = ~np.any([np.isnan(rows.columns[name]) for name in numeric], axis=0)
-    for group, chosen in _by_group(rows, options, labels):
-        part = rows.take(chosen & complete if options.missing == "drop" else chosen)
-        with part.named_in_errors():
-            bars = error_arguments(errors, model.response, part, None)
-            found = _evaluate(fit, part.columns, level, group, bars)
-        results[:, part.kept[rows.kept]] = found
+    chosen = np.ones(len(rows.numbers), bool)
+    if options.missing == "drop":
+        chosen = ~np.any([np.isnan(rows.columns[name]) for name in numeric], axis=0)
+    part, results = rows.take(chosen), np.full((len(_RESULTS) + 2, len(chosen)), np.nan)
+    group, beyond = _groups(part, options, labels), np.full(len(chosen), None)
+    with part.named_in_errors():
+        x, bars = part.columns, error_arguments(errors, model.response, part, None)
+        far = fit.extrapolation(x)
+        results[:, chosen] = [
+            fit.predict(x, group),
+            *fit.interval(x, level, group=group),
+            *fit.interval(x, level, "prediction", group=group, **bars),
+            far.ratio,
+        ]
+    beyond[chosen] = _names_beyond(far.beyond)
     return [
         ("row", rows.numbers),
         *((name, rows.columns[name]) for name in dict.fromkeys([*kept, *model.predictors]) if name),
         *zip((model.response, *_RESULTS, "extrapolation"), results, strict=True),
+        ("beyond", beyond),
     ]
 
 
-def _by_group(rows: Rows, options: Namespace, labels: dict[str, Any]) -> list[tuple[Any, Mask]]:
-    """Return the fit's groups, or None for a new one, each with its rows."""
+def _groups(rows: Rows, options: Namespace, labels: dict[str, Any]) -> Any:
+    """Return the fit's label for the rows, or for each of them; None for a new group."""
     if not options.groups:
-        return [(labels.get(options.in_group), np.ones(len(rows.numbers), bool))]
+        return labels.get(options.in_group)
     if not labels:
         raise InputError(f"--groups needs a fit that had groups, and {options.fit} had none.")
-    codes, names, _ = encode(rows.labels(options.groups), options.groups)
-    known = [k for k, name in enumerate(names) if name in labels]
-    if new := [name for name in names if name not in labels]:
-        listed = ", ".join(new[:5]) + ", ..." * (len(new) > 5)
-        warnings.warn(f"The fit did not see {listed}: taken as new groups.", stacklevel=2)
-    return [(None, ~np.isin(codes, known)), *((labels[names[k]], codes == k) for k in known)]
+    names = rows.labels(options.groups).tolist()
+    if new := sorted({name for name in names if name is not None} - labels.keys()):
+        warnings.warn(f"The fit did not see {listed(new)}: taken as new groups.", stacklevel=2)
+    return [labels.get(name) for name in names]
 
 
-def _evaluate(fit: Fit, x: Any, level: float, group: Any, bars: dict[str, Any]) -> list[Floats]:
-    return [
-        fit.predict(x),
-        *fit.interval(x, level, group=group),
-        *fit.interval(x, level, "prediction", group=group, **bars),
-        fit.extrapolation(x).ratio,
-    ]
+def _names_beyond(distances: dict[str, Floats]) -> NDArray[Any]:
+    """Return, for each point, the predictors that lie beyond the data's range."""
+    names = np.full(len(next(iter(distances.values()))), "", object)
+    for name, own in distances.items():
+        names[own != 0] += np.where(names[own != 0] == "", name, f" {name}").astype(object)
+    return names

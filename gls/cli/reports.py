@@ -1,9 +1,12 @@
 """Reports on what the library returns as plain values: predictions, tests and diagnostics."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from gls import fusion
+from gls.presentation.forecast_report import outside, where
 from gls.presentation.report import MOST_ROWS, Cell, Report, Table, Verdict
 from gls.presentation.rounding import exact, measured, percent, significant
 from gls.problem.restrictions import Constraint
@@ -19,16 +22,14 @@ def prediction(
     group: str | None = None,
     boot: Bootstrap | None = None,
     study: LeaveOneOut | None = None,
+    name: str = "",
 ) -> Report:
     """Return the law's value at one point, with every interval at hand."""
-    share, where = percent(level), ""
-    if fit._findings.groups.labels is not None:
-        where = ", in a new group" if group is None else f", in group {group}"
+    share = percent(level)
+    forecast: Any = fit.forecast(point, level, group=group)
     ends = {
-        f"{share} confidence, of the law{where}": fit.interval(point, level, group=group),
-        f"{share} prediction, of a measurement{where}": fit.interval(
-            point, level, "prediction", group=group
-        ),
+        f"{share} confidence, of the law{where(forecast)}": np.ravel(forecast.confidence),
+        f"{share} prediction, of a measurement{where(forecast)}": np.ravel(forecast.prediction),
     }
     if boot and len(boot.samples) - boot.failed > 1:
         ends[f"{share} bootstrap, of the law, drawing {boot.resample}"] = boot.interval(
@@ -36,17 +37,17 @@ def prediction(
         )
     if study and study.converged.any():
         refits = study.predict(point)[study.converged]
-        ends["range over the fits without each group"] = refits.min(), refits.max()
+        ends["range over the fits without each group"] = np.array([refits.min(), refits.max()])
     rows: list[list[Cell]] = [
-        [name, *(significant(float(end), 4) for end in own)] for name, own in ends.items()
+        [kind, *(significant(float(end), 4) for end in own)] for kind, own in ends.items()
     ]
-    value, ratio = float(fit.predict(point)), float(fit.extrapolation(point).ratio)
-    verdicts = [Verdict(f"{fit._estimate.law.model.response} = {significant(value, 5)}")]
-    if ratio > 1:
-        far = f"{significant(ratio, 2)} times as far from their centre as the farthest row"
-        verdicts.append(Verdict(f"This lies outside the data: {far}."))
-    at = ", ".join(f"{name} = {exact(own)}" for name, own in point.items())
-    return Report(f"Prediction at {at}", verdicts, [Table(["interval", "from", "to"], rows)])
+    lines = [f"{fit.model.response} = {significant(forecast.values[0], 5)}", *outside(forecast, 0)]
+    at = ", ".join(f"{predictor} = {exact(own)}" for predictor, own in point.items())
+    return Report(
+        f"Prediction {f'for {name} ' if name else ''}at {at}",
+        list(map(Verdict, lines)),
+        [Table(["interval", "from", "to"], rows)],
+    )
 
 
 def confidence(fit: Fit, level: float) -> Report:
@@ -61,7 +62,7 @@ def confidence(fit: Fit, level: float) -> Report:
 def test(fit: Fit, constraints: Sequence[Constraint]) -> Report:
     """Return the Wald test of some equalities together, and again by whole groups."""
     found = [Verdict(f"{fit.test(list(constraints))}.")]
-    if fit._findings.between_groups is not None:
+    if fit.stderr_between_groups is not None and fit.group_effects == "none":
         by_group = fit.test(list(constraints), by_group=True)
         found.append(Verdict(f"With whole groups as the independent units, {by_group}."))
     return Report(f"Test of {' and '.join(map(str, constraints))}", found, [])
@@ -79,7 +80,7 @@ def diagnostics(fit: Fit) -> Report:
     if np.isfinite(found.signal_to_noise):
         ratio = significant(found.signal_to_noise)
         blocks.append([f"The weakest combination varies by {ratio} times its measurement error."])
-    if len(fit._findings.groups.rows) > 1:
+    if len(fit.groups.rows) > 1:
         own = fit.influence()
         rows = [
             [
@@ -96,8 +97,6 @@ def diagnostics(fit: Fit) -> Report:
 
 def dimensionless(fit: Fit, others: Sequence[str]) -> Report:
     """Return a confinement law's exponents in dimensionless variables."""
-    from gls import fusion
-
     law = fusion.dimensionless(fit, others=others)
     assert law.stderr is not None
     rows: list[list[Cell]] = [

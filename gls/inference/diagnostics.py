@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from gls.arrays import Floats, reciprocal
-from gls.inference.covariance import Sandwich
 from gls.inference.law import Law
-from gls.inference.passes import CHUNK
-from gls.inference.units import group_units
 from gls.problem.problem import Problem
+from gls.solver.passes import CHUNK
+
+EDGE = 1e-9  # standard deviations: a point no further past a range is on it, but for rounding
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Cloud:
 
     mean: Floats
     covariance: Floats
-    noise: Floats  # the mean covariance of their errors
+    noise: Floats  # the typical covariance of their errors
     low: Floats
     high: Floats
     radius: float  # the Mahalanobis distance of the farthest row
@@ -124,13 +124,21 @@ def measure_cloud(problem: Problem) -> Cloud:
         x = np.where(weights[part] > 0, x, mean[:, None]) if table.weighted else x
         low, high = np.minimum(low, x.min(axis=1)), np.maximum(high, x.max(axis=1))
         radius = max(radius, float(_mahalanobis(x - mean[:, None], precision).max()))
-    noise = np.zeros((m, m))
+    noise, typical = np.zeros((m, m)), np.zeros(m)
     by_group = table.group_sums(shares)
     for term, (first, second, column) in enumerate(table.terms.tolist()):
         if not second:
             continue
         level = table.levels[:, term] @ by_group if column < 0 else table.covariance(term) @ shares
         noise[first - 1, second - 1] = noise[second - 1, first - 1] = level
+        if first == second:
+            is_shared = column < 0 and not np.ptp(table.levels[:, term])
+            typical[first - 1] = (
+                level if is_shared else np.median(table.covariance(term)[shares > 0])
+            )
+    # The mean correlations, at the median sizes: a few large error bars would set a mean square.
+    sizes = np.sqrt(typical * reciprocal(np.diag(noise)))
+    noise *= np.outer(sizes, sizes)
     return Cloud(mean, covariance, noise, low, high, radius)
 
 
@@ -152,18 +160,6 @@ def collinearity(law: Law, cloud: Cloud) -> Collinearity:
     return Collinearity(vif, noise_share, combination, float(worst**-0.5) if worst > 0 else np.inf)
 
 
-def influence(problem: Problem, law: Law, sandwich: Sandwich, covariance: Floats) -> Influence:
-    """Return each group's influence."""
-    assert problem.group_names is not None
-    scores, leverage, *_ = sandwich.unit_scores(group_units(problem.table))
-    matrix = law.natural_map()[0]
-    errors = np.sqrt(np.abs(np.diag(matrix @ covariance @ matrix.T)))
-    errors[[name in problem.restrictions.fixed for name in law.model.parameters]] = 0
-    shifts = matrix @ sandwich.bread[0] @ scores * reciprocal(errors)[:, None]
-    by_name = dict(zip(law.model.parameters, shifts, strict=True))
-    return Influence(problem.group_names.tolist(), leverage / max(problem.table.n_free, 1), by_name)
-
-
 def extrapolation(law: Law, cloud: Cloud, points: Floats, shape: tuple[int, ...]) -> Extrapolation:
     """Return how far the points lie from the data."""
     x = law.normalised(points)
@@ -171,10 +167,18 @@ def extrapolation(law: Law, cloud: Cloud, points: Floats, shape: tuple[int, ...]
     distance = distance.reshape(shape)[()]
     past = x - np.clip(x, cloud.low[:, None], cloud.high[:, None])
     past *= reciprocal(np.sqrt(np.diag(cloud.covariance)))[:, None]
+    past[np.abs(past) < EDGE] = 0
     beyond = {
         name: own.reshape(shape)[()] for name, own in zip(law.model.predictors, past, strict=True)
     }
     return Extrapolation(distance, distance / (cloud.radius or np.nan), beyond)
+
+
+def ranges(law: Law, cloud: Cloud) -> dict[str, tuple[float, float]]:
+    """Return each predictor's least and greatest value."""
+    ends = np.array([cloud.low, cloud.high]) * law.scales[:-1] + law.centres[:-1]
+    low, high = (np.exp(ends) if law.model.logs_x else ends).tolist()
+    return dict(zip(law.model.predictors, zip(low, high, strict=True), strict=True))
 
 
 def _precision(covariance: Floats) -> Floats:

@@ -1,21 +1,25 @@
 """Confidence and prediction intervals, and Wald tests."""
 
 import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gls.arrays import Floats
+from gls.arrays import Floats, Indices
+from gls.estimators.interface import Covariance
 from gls.exceptions import InputError
 from gls.families import FAMILIES, Family
-from gls.inference.covariance import Covariance
 from gls.inference.law import Law
 from gls.inference.scatter import Scatter
 from gls.inputs.columns import Column, Reader
 from gls.inputs.error_bars import read_error_bar, read_x_error_bars
+from gls.models.model import Model
 from gls.problem.restrictions import equality, independent, read_constraints
-from gls.problem.table import Link
+
+# Normal scores at which `chance_between` reads the intervals: its error is then below 1e-4.
+SCORES = np.arange(1, 141) * 0.05
 
 
 def upper_tail(level: float) -> float:
@@ -32,11 +36,50 @@ def student_quantile(dof: Any, level: float) -> Any:
     return special.stdtrit(dof, upper_tail(level))
 
 
+class Variance(NamedTuple):
+    """A variance at each point, and its degrees of freedom: one number, or one for each point."""
+
+    size: Floats
+    dof: Any
+
+    def plus(self, other: "Variance") -> "Variance":
+        """Return the variance of the sum of two independent terms."""
+        total = self.size + other.size
+        share = np.divide(self.size, total, np.ones(len(total)), where=total > 0)
+        return Variance(total, blended_dof(share, self.dof, other.dof))
+
+
+@np.errstate(divide="ignore")
+def blended_dof(share: Floats, dof: Any, other_dof: Any) -> Floats:
+    """Return the degrees of freedom of a variance, of which a share has `dof`.
+
+    Both parts come from the same residuals: their uncertainties add, not the squares.
+    """
+    return (share / np.sqrt(dof) + (1 - share) / np.sqrt(other_dof)) ** -2
+
+
+@np.errstate(all="ignore")
+def satterthwaite(variance: Floats, parts: Floats, most: Any) -> Floats:
+    """Return the degrees of freedom of variances, given each one's parts along the first axis."""
+    squares = np.square(parts / variance).sum(axis=0)
+    return np.minimum(np.maximum(np.where(squares > 0, 1 / squares, np.inf), 1), most)
+
+
+def combination_dof(covariance: Covariance, parts: Floats | None, combinations: Floats) -> Any:
+    """Return the degrees of freedom of some combinations of theta, given as rows."""
+    if parts is None:
+        return covariance.dof
+    whole, split = (
+        np.vecdot(combinations @ own, combinations) for own in (covariance.matrix, parts)
+    )
+    return satterthwaite(whole, split, covariance.dof)
+
+
 @np.errstate(over="ignore", invalid="ignore")  # far from the data, an interval may be infinite
 def row_variance(
     law: Law,
     scatter: Scatter,
-    group: int,
+    group: int | Indices,
     points: Floats,
     mean: Floats,
     x_err: Any,
@@ -53,6 +96,7 @@ def row_variance(
         read_error_bar(y_err, variables[-1], reader, None, "y_err"),
     ]
     parts = np.zeros((len(names), len(mean)))
+    gain = mean / law.predict(points) if model.logs_x else 1  # of a group's own line over the law
     for j, (variable, bar) in enumerate(zip(variables, given, strict=True)):
         is_y = variable is variables[-1]
         if (y_err if is_y else x_err) is None:
@@ -65,50 +109,102 @@ def row_variance(
         if bar is not None and not ((errors >= 0) & (errors < np.inf)).all():
             raise InputError(f"The errors of {variable.name!r} must be finite and not negative.")
         if errors.any():
-            parts[j] = -errors if is_y else errors * law.slope(points, j, errors)
+            parts[j] = -errors if is_y else errors * law.slope(points, j, errors) * gain
     explained = ((scatter.correlations @ parts) * parts).sum(axis=0)
     unit = mean**2 if scatter.is_relative or model.logs_y else 1
     return scatter.factor[group] * explained + scatter.extra[group] * unit
 
 
-@np.errstate(all="ignore")
-def interval(
-    law: Law,
-    covariances: list[Covariance],
-    points: Floats,
-    mean: Floats,
-    level: float,
-    family: Family,
-    variance: Floats | None,
-    variance_dof: float,
-) -> tuple[Floats, Floats]:
-    """Return the widest interval that the covariances give, with a new row's variance if any."""
-    model = law.model
-    noise = np.zeros(len(mean))
-    if variance is not None:
-        tails = family.quantile(upper_tail(level)) / FAMILIES["normal"].quantile(upper_tail(level))
-        noise = variance * tails**2 / (mean**2 if model.logs_x else 1)
-    widths, shares = np.zeros(len(mean)), np.ones(len(mean))
-    for matrix, dof in covariances:
-        own = law.variance(points, matrix)
-        share = np.divide(own, own + noise, np.ones(len(mean)), where=noise > 0)
-        if variance is None or np.isnan(dof):
-            quantile = student_quantile(dof, level)
-        else:
-            # Both parts come from the same residuals: their uncertainties add, not the squares.
-            grid = np.linspace(0, 1, 9)
-            dofs = (grid / np.sqrt(dof) + (1 - grid) / np.sqrt(variance_dof)) ** -2
-            quantile = np.interp(share, grid, student_quantile(dofs, level))
-        width = quantile * np.sqrt(own + noise)
-        shares, widths = np.where(width > widths, share, shares), np.maximum(widths, width)
-    if not model.logs_x:
-        return mean - widths, mean + widths
-    if variance is None or model.link != Link.EXPONENTIAL:
-        return mean * np.exp(-widths), mean * np.exp(widths)
-    # On the original scale the law's error is a factor, and the scatter a symmetric term.
-    law_width, spread = widths * np.sqrt(shares), widths * np.sqrt(1 - shares)
-    below, above = np.hypot(np.expm1(-law_width), spread), np.hypot(np.expm1(law_width), spread)
-    return mean * np.maximum(1 - below, 0), mean * (1 + above)
+class Spread(NamedTuple):
+    """How a law's value, or a new row's, is distributed at some points."""
+
+    model: Model
+    family: Family
+    mean: Floats
+    lines: Sequence[Variance]  # of the value, or a power law's log; the widest interval is taken
+    row: Variance | None  # of a new row about it, in the user's units
+
+    @np.errstate(all="ignore")
+    def interval(self, level: float) -> tuple[Floats, Floats]:
+        """Return the ends of a central interval."""
+        model, mean, row, tail = self.model, self.mean, self.row, upper_tail(level)
+        noise = np.zeros(len(mean))
+        if row is not None:
+            tails = self.family.quantile(tail) / FAMILIES["normal"].quantile(tail)
+            noise = row.size * tails**2 / (mean**2 if model.logs_x else 1)
+        widths, shares = np.zeros(len(mean)), np.ones(len(mean))
+        for own, dof in self.lines:
+            share = np.divide(own, own + noise, np.ones(len(mean)), where=noise > 0)
+            if row is None:
+                quantile = student_quantile(dof, level)
+            else:
+                quantile = _blended_quantile(share, dof, row.dof, level)
+            width = quantile * np.sqrt(own + noise)
+            shares, widths = np.where(width > widths, share, shares), np.maximum(widths, width)
+        if not model.logs_x:
+            return mean - widths, mean + widths
+        if row is None or model.logs_y:
+            return mean * np.exp(-widths), mean * np.exp(widths)
+        # On the original scale the law's error is a factor, and the scatter a symmetric term.
+        line, spread = widths * np.sqrt(shares), widths * np.sqrt(1 - shares)
+        below, above = np.hypot(np.expm1(-line), spread), np.hypot(np.expm1(line), spread)
+        return mean * np.maximum(1 - below, 0), mean * (1 + above)
+
+    def chance_between(self, low: Floats, high: Floats, shape: tuple[int, ...]) -> Floats:
+        """Return the chance of a value between two limits, for points of some shape."""
+        try:
+            low, high, _ = np.broadcast_arrays(low, high, self.mean.reshape(shape))
+        except ValueError:
+            raise InputError(
+                f"above and below must each be one value, or one for each point; the points have "
+                f"shape {shape}."
+            ) from None
+        if not (low <= high).all():
+            raise InputError("above and below must be numbers, and above must be the smaller.")
+        over_low, over_high = self._chance_above(np.array([low, high]), shape)
+        return over_low - over_high
+
+    @np.errstate(all="ignore")
+    def _chance_above(self, limit: Floats, shape: tuple[int, ...]) -> Floats:
+        """Return the tail of the interval that ends at the limit."""
+        from scipy import special
+
+        mean = self.mean.reshape(shape)
+        side = np.where(limit >= mean, 1, -1)
+        if self.model.logs_x:  # its intervals stop at zero
+            limit = np.where(limit > 0, limit, -np.inf)
+
+        def distance(end: Floats) -> Floats:
+            return side * (np.log(np.maximum(end, 0) / mean) if self.model.logs_y else end - mean)
+
+        wanted = distance(limit)
+        is_open = np.isfinite(wanted)
+        scores, reached = np.full(wanted.shape, np.inf), np.zeros(wanted.shape)
+        for score in SCORES:
+            low, high = self.interval(float(special.erf(score / np.sqrt(2))))
+            before = reached
+            reached = distance(np.where(side > 0, high.reshape(shape), low.reshape(shape)))
+            passed = is_open & ~(reached <= wanted)  # an interval of NaN passes, and gives NaN
+            past = 1 - (wanted - before) / (reached - before)
+            scores = np.where(passed, score - SCORES[0] * past, scores)
+            is_open &= ~passed
+            if not is_open.any():
+                break
+        return special.ndtr(-side * scores)
+
+
+def _blended_quantile(share: Floats, dof: Any, other_dof: Any, level: float) -> Floats:
+    """Return the Student quantile of `blended_dof`, interpolated between a few shares."""
+    grid = np.linspace(0, 1, 9)
+    if not np.ndim(dof) and not np.ndim(other_dof):
+        return np.interp(share, grid, student_quantile(blended_dof(grid, dof, other_dof), level))
+    steps = len(grid) - 1
+    left = np.minimum(np.floor(share * steps), steps - 1)
+    low, high = (
+        student_quantile(blended_dof(node / steps, dof, other_dof), level)
+        for node in (left, left + 1)
+    )
+    return low + (high - low) * (share * steps - left)
 
 
 @dataclass(frozen=True)
@@ -142,7 +238,7 @@ class WaldTest:
 
 
 def wald_test(
-    law: Law, covariance: Covariance, imposed: Floats | None, constraints: Any
+    law: Law, covariance: Covariance, parts: Floats | None, imposed: Floats | None, constraints: Any
 ) -> WaldTest:
     """Test equalities that the fit did not impose."""
     from scipy import special
@@ -171,6 +267,11 @@ def wald_test(
         statistic = float(difference @ np.linalg.solve(spread, difference))
     except np.linalg.LinAlgError:  # an exact fit
         statistic = np.inf if difference.any() else 0.0
-    p_value = float(special.fdtrc(len(tested), covariance.dof, statistic / len(tested)))
+    dof: Any = covariance.dof
+    if parts is not None and np.isfinite(spread).all():
+        # The statistic is a sum over these independent combinations, each with its own dof.
+        axes = np.linalg.eigh(spread)[1].T @ tested[:, :-1] @ matrix
+        dof = 1 / np.mean(1 / combination_dof(covariance, parts, axes))
+    p_value = float(special.fdtrc(len(tested), dof, statistic / len(tested)))
     difference, spread = measure(rows)
     return WaldTest(statistic, len(tested), p_value, difference, np.sqrt(np.abs(np.diag(spread))))

@@ -15,8 +15,11 @@ from gls.presentation.rounding import (
     percent,
     rounded,
     significant,
+    with_decimals,
 )
-from gls.result.fit import Fit
+from gls.presentation.views import (
+    FitView,
+)
 
 SCALE_NAMES = {
     "constant": "sigma_obs",
@@ -25,11 +28,16 @@ SCALE_NAMES = {
 }
 
 
-def fit_report(fit: Fit) -> Report:
+def fit_report(fit: FitView) -> Report:
     """Return all that `Fit.summary` says."""
-    estimate, opinion = fit._estimate, verdicts.dissent(fit)
-    family = "" if estimate.family.name == "normal" else f", {estimate.family} errors"
-    parameters = _parameters(fit)
+    opinion, parameters = verdicts.dissent(fit), _parameters(fit)
+    family = "" if fit.family.name == "normal" else f", {fit.family} errors"
+    if verdicts.larger_between_groups(fit) and (between := fit.stderr_between_groups):
+        errors = [significant(error, 2) if error else "" for error in between.values()]
+        parameters = parameters.beside("error by group", errors)
+    if spreads := slope_spreads(fit):
+        cells = [spreads.get(name, "") for name in fit.params]
+        parameters = parameters.beside("spread between groups", cells)
     if opinion:
         parameters = parameters.beside("gls-robust", map(measured, opinion.params, opinion.stderr))
     return Report(
@@ -39,6 +47,7 @@ def fit_report(fit: Fit) -> Report:
             formula(fit),
             parameters,
             verdicts.likely_causes(fit, opinion) if opinion else [],
+            _residuals(fit),
             _relative_errors(fit),
             *_groups(fit),
             [*conditions(fit), f"Objective: {significant(fit.objective, 7)}."],
@@ -46,18 +55,24 @@ def fit_report(fit: Fit) -> Report:
     )
 
 
-def subject(fit: Fit) -> str:
+def subject(fit: FitView) -> str:
     """Return what was fitted, for a title."""
-    model, labels = fit._estimate.law.model, fit._findings.groups.labels
+    model, labels = fit.model, fit.groups.labels
     groups = "" if labels is None else f" in {counted(len(labels), 'group')}"
     return f"{model.response}: {model.name} model, {counted(fit.n, 'row')}{groups}"
 
 
-def formula(fit: Fit) -> Formula:
+def formula(fit: FitView) -> Formula:
     """Return the law, with its values rounded to their errors."""
-    model, errors = fit._estimate.law.model, fit.stderr
+    model, errors = fit.model, fit.stderr
     shape = "product" if model.logs_x else "sum" if model.name == "linear" else "function"
     values = [parameter(model, name, value, errors[name]) for name, value in fit.params.items()]
+    if fit.rounding is not None:  # this is the law that readers will evaluate
+        (first, level), *slopes = fit.params.items()
+        values[0] = rounded(level, min(errors[first], abs(level) / 10))
+        values[1:] = [
+            estimate(fit, name, own, errors[name])._replace(error="") for name, own in slopes
+        ]
     return Formula(shape, model.response, model.predictors, model.parameters, values)
 
 
@@ -66,35 +81,75 @@ def parameter(model: Model, name: str, value: float, error: float) -> Number:
     return rounded(value, min(error, value) if model.logs_x and name == "prefactor" else error)
 
 
-def conditions(fit: Fit) -> list[str]:
+def estimate(fit: FitView, name: str, value: float, error: float) -> Number:
+    """Return a parameter with its error; a rounded slope has just the decimals asked for."""
+    is_slope = name != fit.model.parameters[0] and name not in fit.fixed
+    if fit.rounding is None or not is_slope or value != round(value, fit.rounding.decimals):
+        return measured(value, error)
+    return with_decimals(value, error, fit.rounding.decimals)
+
+
+def slope_spreads(fit: FitView) -> dict[str, Number]:
+    """Return how much each free slope differs between groups, if the slopes were let vary."""
+    spreads = fit.slope_spread if fit.group_effects == "slopes" else None
+    fixed = fit.fixed
+    return {name: significant(own, 2) for name, own in (spreads or {}).items() if name not in fixed}
+
+
+def residual_name(model: Model) -> str:
+    """Return what the RMS residual and the held-out errors are of."""
+    return "ln(measured / predicted)" if model.logs_x or model.logs_y else "measured - predicted"
+
+
+def conditions(fit: FitView) -> list[str]:
     """Return sentences on the rows and on what was imposed."""
-    profile, restrictions, found = fit._findings.profile, fit._estimate.restrictions, []
-    if fit._estimate.dropped:
-        found.append(f"Dropped {counted(fit._estimate.dropped, 'row')} with missing values.")
+    profile, found = fit.profile, []
+    if fit.dropped:
+        found.append(f"Dropped {counted(fit.dropped, 'row')} with missing values.")
     if profile.clusters is not None:
         found.append(f"Standard errors allow for {counted(profile.clusters, 'cluster')} of rows.")
     if profile.weighted:
         found.append("The rows are weighted.")
-    found += [f"Fixed: {name} = {exact(value)}." for name, value in restrictions.fixed.items()]
-    return found + [f"Constraint: {constraint}." for constraint in restrictions.constraints]
+    found += [f"Fixed: {name} = {exact(value)}." for name, value in fit.fixed.items()]
+    found += [f"Constraint: {constraint}." for constraint in fit.constraints]
+    if fit.rounding is not None:
+        found.append(
+            f"The slopes are rounded to {counted(fit.rounding.decimals, 'decimal')}, and the "
+            f"{fit.model.parameters[0]} refitted; the errors are those before rounding."
+        )
+    return found
 
 
-def _parameters(fit: Fit) -> Table:
-    model, errors, intervals = fit._estimate.law.model, fit.stderr, fit.conf_int()
-    flags = dict.fromkeys(verdicts.on_bounds(fit), "ON A BOUND")
-    flags |= dict.fromkeys(fit._estimate.restrictions.fixed, "fixed")
+def _residuals(fit: FitView) -> list[str]:
+    found, rms = [], fit.rms
+    if rms is not None:
+        parts = f" ({significant(rms.within)} within groups, {significant(rms.between)} between)"
+        found.append(
+            f"RMS of {residual_name(fit.model)} over all rows: {significant(rms.total)}"
+            f"{parts if len(fit.groups.rows) > 1 else ''}."
+        )
+    if fit.offset_spread is not None:
+        size = f"{significant(fit.offset_spread, 2)}{' (ln units)' if fit.model.logs_y else ''}"
+        found.append(f"The groups' offsets from the law have a spread of {size}.")
+    return found
+
+
+def _parameters(fit: FitView) -> Table:
+    model, errors, intervals = fit.model, fit.stderr, fit.conf_int()
+    flags = dict.fromkeys(fit.on_bounds, "ON A BOUND")
+    flags |= dict.fromkeys(fit.fixed, "fixed")
     rows: list[list[Cell]] = []
     for name, value in fit.params.items():
         if name in flags:
             rows.append([name, exact(value), flags[name], ""])
         else:
             ends = (parameter(model, name, end, errors[name]) for end in intervals[name])
-            rows.append([name, measured(value, errors[name]), *ends])
+            rows.append([name, estimate(fit, name, value, errors[name]), *ends])
     return Table(["parameter", "estimate", "95 % from", "to"], rows)
 
 
-def _relative_errors(fit: Fit) -> Table | list[str]:
-    model, errors = fit._estimate.law.model, fit._findings.profile.relative_errors
+def _relative_errors(fit: FitView) -> Table | list[str]:
+    model, errors = fit.model, fit.profile.relative_errors
     if not any(errors):
         return []
     sizes = [percent(e) if 0 < e < math.inf else "n/a" if e else "exact" for e in errors]
@@ -102,11 +157,11 @@ def _relative_errors(fit: Fit) -> Table | list[str]:
     return Table(["variable", "median relative error"], list(zip(names, sizes, strict=True)))
 
 
-def _groups(fit: Fit) -> list[Table | list[str]]:
+def _groups(fit: FitView) -> list[Table | list[str]]:
     """Return each group's rows and scale; of many groups, the largest and the range of all."""
-    groups, name = fit._findings.groups, _scale_name(fit)
+    groups, name = fit.groups, _scale_name(fit)
     scales = groups.intrinsic_scatter or groups.sigma_obs
-    errors = fit._findings.profile.intrinsic_scatter_stderr
+    errors = fit.profile.intrinsic_scatter_stderr
 
     def scale(g: int) -> Number:
         return measured(scales[g], errors[g]) if errors else significant(scales[g])
@@ -118,7 +173,10 @@ def _groups(fit: Fit) -> list[Table | list[str]]:
         [str(labels[g]), Number(str(groups.rows[g])), scale(g)] for g in largest
     ]
     table = Table(["group", "rows", name], rows)
-    if outliers := fit._findings.profile.outliers:
+    if (offsets := fit.offsets) and (offset_errors := fit.offsets_stderr):
+        cells = [measured(offsets[labels[g]], offset_errors[labels[g]]) for g in largest]
+        table = table.beside("offset (ln units)" if fit.model.logs_y else "offset", cells)
+    if outliers := fit.profile.outliers:
         table = table.beside("outliers", [Number(str(outliers[g])) for g in largest])
     if count <= MOST_ROWS:
         return [table]
@@ -132,9 +190,9 @@ def _groups(fit: Fit) -> list[Table | list[str]]:
     ]
 
 
-def _scale_name(fit: Fit) -> str:
-    method, form = fit.method, fit._estimate.form
-    logs = " (ln units)" if fit._estimate.law.model.logs_y else ""
+def _scale_name(fit: FitView) -> str:
+    method, form = fit.method, fit.sigma_obs_form
+    logs = " (ln units)" if fit.model.logs_y else ""
     if method == "gls-robust":
         return "intrinsic scatter" + (" (relative)" if form == "relative" else logs)
     if method in ("ols", "bisquare"):

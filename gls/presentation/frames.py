@@ -1,62 +1,79 @@
 """Results as pandas data frames, unrounded and whole."""
 
+import math
 from collections.abc import Sequence
-from functools import singledispatch
 from typing import Any
 
 from gls.exceptions import import_extra
-from gls.result.bootstrap import Bootstrap
-from gls.result.comparison import Comparison
-from gls.result.fit import Fit
-from gls.result.fits import Fits
-from gls.result.leave_one_out import LeaveOneOut
+from gls.presentation.reports import parameter_names
+from gls.presentation.views import (
+    BootstrapView,
+    ComparisonView,
+    FitsView,
+    FitView,
+    ForecastView,
+    LeaveOneOutView,
+)
 
 Columns = list[tuple[str, Any]]  # not a dict: a predictor may be called "n" or "bias"
 
 
-@singledispatch
-def frame(result: object) -> Any:
-    """Return a result's data frame."""
-    raise TypeError(f"{type(result).__name__} has no data frame.")
-
-
-@frame.register
-def _fit(fit: Fit) -> Any:
+def fit_frame(fit: FitView) -> Any:
+    """Return a row for each parameter."""
     return _by_parameter(fit, [])
 
 
-@frame.register
-def _bootstrap(boot: Bootstrap) -> Any:
+def bootstrap_frame(boot: BootstrapView) -> Any:
+    """Return a row for each parameter."""
     return _by_parameter(boot, [("mean", list(boot.mean.values()))])
 
 
-@frame.register
-def _comparison(comparison: Comparison) -> Any:
-    fits = list(comparison.values())
+def comparison_frame(comparison: ComparisonView) -> Any:
+    """Return a row for each fit; NaN for a parameter that it lacks."""
+    by_name = dict(comparison.items())
+    fits, names = list(by_name.values()), parameter_names(by_name)
     params, errors = (
-        {name: [own[name] for own in dicts] for name in dicts[0]}
+        {name: [own.get(name, math.nan) for own in dicts] for name in names}
         for dicts in ([fit.params for fit in fits], [fit.stderr for fit in fits])
     )
     rest = [
         (name, [getattr(fit, name) for fit in fits])
         for name in ("n", "objective", "scatter_ratio", "converged")
     ]
-    return _frame("method", list(comparison), _with_errors(params, errors) + rest)
+    if studies := comparison.held_out:
+        rest += [
+            (name, [getattr(study, name) for study in studies.values()])
+            for name in ("score", "score_stderr")
+        ]
+    return _frame("method", list(by_name), _with_errors(params, errors) + rest)
 
 
-@frame.register
-def _fits(fits: Fits) -> Any:
+def fits_frame(fits: FitsView) -> Any:
+    """Return a row for each subset."""
     rest = [(name, getattr(fits, name)) for name in ("n", "objective", "converged")]
     return _frame("label", fits.labels, _with_errors(fits.params, fits.stderr) + rest)
 
 
-@frame.register
-def _leave_one_out(study: LeaveOneOut) -> Any:
+def leave_one_out_frame(study: LeaveOneOutView) -> Any:
+    """Return a row for each group."""
     rest = [(name, getattr(study, name)) for name in ("n", "bias", "rmse", "converged")]
     return _frame("left_out", study.labels, [*study.params.items(), *rest])
 
 
-def _by_parameter(result: Fit | Bootstrap, extra: Columns) -> Any:
+def forecast_frame(forecast: ForecastView) -> Any:
+    """Return a row for each point."""
+    columns = [
+        *forecast.points.items(),
+        (forecast.model.response, forecast.values),
+        *zip(("confidence_low", "confidence_high"), forecast.confidence, strict=True),
+        *zip(("prediction_low", "prediction_high"), forecast.prediction, strict=True),
+        ("extrapolation", forecast.extrapolation),
+        ("beyond", [", ".join(names) for names in forecast.beyond]),
+    ]
+    return _frame("point", forecast.names, columns)
+
+
+def _by_parameter(result: FitView | BootstrapView, extra: Columns) -> Any:
     low, high = zip(*result.conf_int().values(), strict=True)
     columns = [
         ("estimate", list(result.params.values())),

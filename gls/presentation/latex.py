@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from gls.presentation.notation import PLAIN, Notation
 from gls.presentation.report import Cell, Formula, Report, Table
 from gls.presentation.rounding import MISSING, Number
 
@@ -44,20 +45,34 @@ _ESCAPES = str.maketrans(
 )
 
 
-def render(report: Report) -> str:
-    """Return the report as paragraphs and tabulars."""
+class Typeset(str):
+    """A cell's plain text, which sets its width, with the LaTeX that takes its place."""
+
+    source: str
+
+    @classmethod
+    def of(cls, text: str, source: str) -> "Typeset":
+        """Return the cell."""
+        cell = cls(text)
+        cell.source = source
+        return cell
+
+
+def render(report: Report, notation: Notation = PLAIN) -> str:
+    """Return the report as paragraphs and tabulars. A formula takes the notation's symbols."""
     verdicts = [
         rf"\textbf{{{escape(verdict.text)}}}" if verdict.failed else escape(verdict.text)
         for verdict in report.verdicts
     ]
-    parts = ["\\\\\n".join([rf"\textbf{{{escape(report.title)}}}", *verdicts])]
+    heading = [rf"\textbf{{{escape(report.title)}}}", *verdicts] if report.title else verdicts
+    parts = ["\\\\\n".join(heading)] if heading else []
     for block in report.blocks:
         if isinstance(block, Formula):
-            parts.append(f"${_formula(block)}$")
+            parts.append(f"${_formula(block, notation)}$")
         elif isinstance(block, Table):
             parts += map(_table, block.folded(ROOM, _about_as_wide))
         elif block:
-            parts.append("\n".join(map(escape, block)))
+            parts.append("\n".join(map(_cell, block)))
     body = "\n\n\\medskip\n".join(rf"\noindent {part}" for part in parts)
     opening = r"\begin{flushleft}\renewcommand{\arraystretch}{1.15}"
     return "\n".join([opening, body, r"\end{flushleft}", ""])
@@ -65,14 +80,16 @@ def render(report: Report) -> str:
 
 def escape(text: str) -> str:
     """Return what typesets as `text`; doubled hyphens and commas do not become ligatures."""
-    return re.sub(r"([-,])(?=\1)", r"\1{}", text.translate(_ESCAPES))
+    escaped = re.sub(r"([-,])(?=\1)", r"\1{}", text.translate(_ESCAPES))
+    return re.sub(r"(?<=\^\{[-+\d])\}\}\\ensuremath\{\^\{", "", escaped)  # one superscript
 
 
 def _about_as_wide(cell: Cell) -> str:
     return str(cell).replace(" +/- ", "+-").replace("e+", " x ").replace("e-", " x -")
 
 
-def _math(number: Number) -> str:
+def math(number: Number) -> str:
+    """Return a number as mathematics, without dollar signs."""
     if number == MISSING:
         return _name(number.digits)
     body = rf"{number.digits} \pm {number.error}" if number.error else number.digits
@@ -86,28 +103,40 @@ def _name(name: str) -> str:
 
 
 def _cell(cell: Cell) -> str:
-    return escape(cell) if isinstance(cell, str) else f"${_math(cell)}$"
+    if isinstance(cell, Typeset):
+        return cell.source
+    return escape(cell) if isinstance(cell, str) else f"${math(cell)}$"
 
 
-def _formula(law: Formula) -> str:
+def _formula(law: Formula, notation: Notation) -> str:
+    def symbol(name: str) -> str:
+        return notation.symbols.get(name) or _name(name)
+
+    def factor(name: str) -> str:
+        """Return a symbol that can take an exponent or a coefficient."""
+        shown = re.sub(r"_\{[^{}]*\}", "", notation.symbols.get(name, name))
+        return f"({symbol(name)})" if re.search(r"[-+*/^']", shown) else symbol(name)
+
     if law.shape == "function":
         values = (
-            f"{_name(name)} = {_math(value)}"
+            f"{symbol(name)} = {math(value)}"
             for name, value in zip(law.parameters, law.values, strict=True)
         )
-        right = rf"f({', '.join(map(_name, law.predictors))};\ {', '.join(values)})"
+        right = rf"f({', '.join(map(symbol, law.predictors))};\ {', '.join(values)})"
     elif law.shape == "product":
-        terms = [rf"\;\allowbreak {_name(name)}^{{{_math(value)}}}" for name, value in law.terms()]
-        right = _math(law.values[0]) + "".join(terms)
+        terms = [rf"\;\allowbreak {factor(name)}^{{{math(value)}}}" for name, value in law.terms()]
+        right = math(law.values[0]) + "".join(terms)
     else:
         terms = [
-            rf" {sign} {_math(size)}\,{_name(name)}" for sign, size, name in law.signed_terms()
+            rf" {sign} {math(size)}\,{factor(name)}" for sign, size, name in law.signed_terms()
         ]
-        right = _math(law.values[0]) + "".join(terms)
-    return f"{_name(law.response)} = {right}"
+        right = math(law.values[0]) + "".join(terms)
+    return f"{symbol(law.response)} = {right}"
 
 
 def _table(table: Table) -> str:
     header, *rows = (" & ".join(map(_cell, row)) + r" \\" for row in [table.header, *table.rows])
     opening = rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}"
+    if 0 < table.footer < len(rows):
+        rows.insert(-table.footer, r"\hline")
     return "\n".join([opening, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"])

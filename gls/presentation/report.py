@@ -43,11 +43,12 @@ class Table(NamedTuple):
 
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    footer: int = 0  # the last rows, which LaTeX rules off from the rest
 
     def beside(self, heading: str, cells: Iterable[Cell]) -> "Table":
         """Return the table with one more column."""
         rows = [[*row, cell] for row, cell in zip(self.rows, cells, strict=True)]
-        return Table([*self.header, heading], rows)
+        return Table([*self.header, heading], rows, self.footer)
 
     def transposed(self) -> "Table":
         """Return the table with its rows as columns."""
@@ -69,7 +70,11 @@ class Table(NamedTuple):
             parts[-1].append(j)
             used += width + 2
         return [
-            Table([self.header[j] for j in part], [[row[j] for j in part] for row in self.rows])
+            Table(
+                [self.header[j] for j in part],
+                [[row[j] for j in part] for row in self.rows],
+                self.footer,
+            )
             for part in parts
         ]
 

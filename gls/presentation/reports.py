@@ -1,78 +1,129 @@
 """The report and the one-line description of each kind of result."""
 
-from functools import singledispatch
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping
+from operator import add
+from typing import Any
 
 import numpy as np
 
-from gls.arrays import Floats
+from gls.arrays import Floats, Mask
 from gls.presentation import text, verdicts
-from gls.presentation.fit_report import conditions, fit_report, formula, parameter, subject
+from gls.presentation.fit_report import (
+    conditions,
+    estimate,
+    formula,
+    parameter,
+    residual_name,
+    subject,
+)
+from gls.presentation.notation import Notation
 from gls.presentation.report import MOST_NAMED, MOST_ROWS, Cell, Report, Table, Verdict, listed
 from gls.presentation.rounding import Number, counted, measured, significant
-from gls.result.bootstrap import Bootstrap
-from gls.result.comparison import Comparison
-from gls.result.fit import Fit
-from gls.result.fits import Fits
-from gls.result.leave_one_out import LeaveOneOut
+from gls.presentation.views import (
+    BootstrapView,
+    ComparisonView,
+    FitsView,
+    FitView,
+    LeaveOneOutView,
+)
 
 MOST_SUBSETS = 10
+HELD_OUT = "The held-out error is the mean over groups of the RMS of {}, fitted without the group."
 
 
-@singledispatch
-def report(result: object) -> Report:
-    """Return a result's report."""
-    raise TypeError(f"{type(result).__name__} has no report.")
+def report(result: Any) -> Report:
+    """Return any result's report."""
+    return result.report()
 
 
-def headline(result: object) -> str:
-    """Return a result's repr. A fit's takes no more than its covariance."""
-    match result:
-        case Fit():
-            state = "" if result.converged else ", NOT CONVERGED"
-            law = text.formula(formula(result))
-            detail = f"{result.method}, {counted(result.n, 'row')}{state}: {law}"
-        case Comparison():
-            detail = f"of {', '.join(result)}"
-        case Bootstrap():
-            detail = f"of {counted(len(result.samples), 'replicate')}, {result.failed:,} failed"
-        case LeaveOneOut() | Fits():
-            failed = np.count_nonzero(~result.converged)
-            detail = f"of {counted(len(result.converged), 'fit')}, {failed:,} failed"
-    return f"<{type(result).__name__} {detail}>"
+def fit_headline(fit: FitView) -> str:
+    """Return a fit on one line. It takes no more than its covariance."""
+    state = "" if fit.converged else ", NOT CONVERGED"
+    return f"{fit.method}, {counted(fit.n, 'row')}{state}: {text.formula(formula(fit))}"
 
 
-report.register(Fit, fit_report)
+def refits_headline(converged: Mask) -> str:
+    """Return the count of some fits, and of those that failed."""
+    return f"of {counted(len(converged), 'fit')}, {np.count_nonzero(~converged):,} failed"
 
 
-@report.register
-def _comparison(comparison: Comparison) -> Report:
-    fits = list(comparison.values())
-    rejects = any(fit._findings.profile.outliers is not None for fit in fits)
-    header = ["method", *fits[0].params, "scatter ratio", *["outliers"] * rejects]
+def comparison_report(comparison: ComparisonView) -> Report:
+    """Return the report of several fits."""
+    fits, studies = dict(comparison.items()), comparison.held_out
+    names, first = parameter_names(fits), next(iter(fits.values()))
+    counts = [fit.profile.outliers for fit in fits.values()]
     rows: list[list[Cell]] = []
-    found = [_tally("fit", [method for method, fit in comparison.items() if not fit.converged])]
-    for method, fit in comparison.items():
-        outliers = fit._findings.profile.outliers
-        rows.append(
-            [
-                method if fit.converged else f"{method} (FAILED)",
-                *map(measured, fit.params.values(), fit.stderr.values()),
-                significant(fit.scatter_ratio),
-                *["" if outliers is None else Number(str(sum(outliers)))] * rejects,
-            ]
-        )
-        if bounded := verdicts.on_bounds(fit):
-            found.append(Verdict(f"ON A BOUND in {method}: {', '.join(bounded)}.", True))
+    for key, fit in fits.items():
+        params, errors = fit.params, fit.stderr
+        cells = [estimate(fit, n, params[n], errors[n]) if n in params else "" for n in names]
+        label = str(key) if fit.converged else f"{key} (FAILED)"
+        rows.append([label, *cells, significant(fit.scatter_ratio)])
+    are_methods = all(key == fit.method for key, fit in fits.items())
+    table = Table(["method" if are_methods else "fit", *names, "scatter ratio"], rows)
+    if any(own is not None for own in counts):
+        table = table.beside("outliers", ["" if c is None else Number(str(sum(c))) for c in counts])
+    notes = shared_and_own({key: conditions(fit) for key, fit in fits.items()})
+    if studies:
+        scores = [measured(study.score, study.score_stderr) for study in studies.values()]
+        table = table.beside("held-out error", scores)
+        notes.append(HELD_OUT.format(residual_name(first.model)))
+    title = f"{'Methods' if are_methods else 'Fits'} compared"
+    subjects = {key: subject(fit) for key, fit in fits.items()}
+    if len(set(subjects.values())) == 1:
+        title += f" on {subject(first)}"
+    else:
+        notes = [
+            f"{key}: {fits[key].method} fit of {own}." for key, own in subjects.items()
+        ] + notes
+    upright = table if len(rows) >= len(names) else table.transposed()
+    return Report(title, comparison_verdicts(comparison), [upright, notes])
+
+
+def comparison_verdicts(comparison: ComparisonView) -> list[Verdict]:
+    """Return what makes some of the compared numbers unfit for use."""
+    found = [_tally("fit", [key for key, fit in comparison.items() if not fit.converged])]
+    for key, fit in comparison.items():
+        found += verdicts.undetermined(fit, f" in {key}")
+        if fit.on_bounds:
+            found.append(Verdict(f"ON A BOUND in {key}: {', '.join(fit.on_bounds)}.", True))
         if reason := verdicts.why_no_errors(fit):
-            found.append(Verdict(f"NO STANDARD ERRORS in {method}: {reason}.", True))
-    table = Table(header, rows)
-    upright = table if len(rows) >= len(fits[0].params) else table.transposed()
-    return Report(f"Methods compared on {subject(fits[0])}", found, [upright, conditions(fits[0])])
+            found.append(Verdict(f"NO STANDARD ERRORS in {key}: {reason}.", True))
+    for key, study in (comparison.held_out or {}).items():
+        if failed := [study.labels[g] for g in np.flatnonzero(~study.converged)]:
+            omitted = f"without {listed(failed)}; its held-out error leaves that out"
+            found.append(Verdict(f"NOT CONVERGED: {key} {omitted}.", True))
+    return found
 
 
-@report.register
-def _bootstrap(boot: Bootstrap) -> Report:
-    model, count = boot._law.model, len(boot.samples)
+def parameter_names(fits: Mapping[str, FitView]) -> list[str]:
+    """Return the parameters that any of the fits has, in order of appearance."""
+    return list(dict.fromkeys(name for fit in fits.values() for name in fit.model.parameters))
+
+
+def shared_notation(fits: Iterable[FitView]) -> Notation:
+    """Return the symbols and units that any of the fits has; the first to have one decides."""
+    symbols, units = zip(*(fit.notation for fit in fits), strict=True)
+    return Notation(dict(ChainMap(*symbols)), dict(ChainMap(*units)))
+
+
+def shared_and_own(
+    sentences: Mapping[str, list[str]], join: Callable[[str, str], str] = add
+) -> list[str]:
+    """Return once the sentences that all the fits share, and the rest after their fits' names."""
+    owners: dict[str, list[str]] = {}
+    for key, own in sentences.items():
+        for sentence in own:
+            owners.setdefault(sentence, []).append(str(key))
+    return [
+        sentence if len(keys) == len(sentences) else join(f"{', '.join(keys)}: ", sentence)
+        for sentence, keys in owners.items()
+    ]
+
+
+def bootstrap_report(boot: BootstrapView) -> Report:
+    """Return the report of a bootstrap."""
+    model, count = boot.model, len(boot.samples)
     title = f"Bootstrap of {model.response}: {counted(count, 'replicate')}, drawing {boot.resample}"
     verdict = Verdict("Every replicate converged.")
     if boot.failed:
@@ -94,9 +145,9 @@ def _bootstrap(boot: Bootstrap) -> Report:
     return Report(title, [verdict], [Table(header, rows)])
 
 
-@report.register
-def _leave_one_out(study: LeaveOneOut) -> Report:
-    model, count = study._law.model, len(study.labels)
+def leave_one_out_report(study: LeaveOneOutView) -> Report:
+    """Return the report of the fits without each group."""
+    model, count = study.model, len(study.labels)
     spreads = {name: _spread(own, study.full_params[name]) for name, own in study.params.items()}
 
     def values(own: dict[str, float]) -> list[Number]:
@@ -117,8 +168,10 @@ def _leave_one_out(study: LeaveOneOut) -> Report:
         ]
         for g in worst_predicted(study, MOST_ROWS)
     ]
-    miss = "ln(measured / predicted)" if model.logs_x else "measured - predicted"
-    notes = [f"Bias and rmse are of {miss}, over the rows left out."]
+    notes = [
+        f"Bias and rmse are of {residual_name(model)}, over the rows left out.",
+        f"Score, the mean rmse over the groups: {measured(study.score, study.score_stderr)}.",
+    ]
     if count > MOST_ROWS:
         notes.append(f"These are the {MOST_ROWS} worst predicted; to_frame() has all.")
     found = [_tally("refit", [study.labels[g] for g in np.flatnonzero(~study.converged)])]
@@ -131,11 +184,11 @@ def _leave_one_out(study: LeaveOneOut) -> Report:
     )
 
 
-@report.register
-def _fits(fits: Fits) -> Report:
-    problem, labels, converged = fits._problem, fits.labels, fits.converged
+def fits_report(fits: FitsView) -> Report:
+    """Return the report of many fits."""
+    model, labels, converged = fits.model, fits.labels, fits.converged
     params, errors, sizes = fits.params, fits.stderr, fits.n
-    shown = range(len(fits) if len(fits) <= MOST_ROWS else MOST_SUBSETS)
+    shown = range(len(labels) if len(labels) <= MOST_ROWS else MOST_SUBSETS)
     rows: list[list[Cell]] = [
         [
             str(labels[k]) if converged[k] else f"{labels[k]} (FAILED)",
@@ -145,7 +198,7 @@ def _fits(fits: Fits) -> Report:
         for k in shown
     ]
     blocks: list[Table | list[str]] = [Table(["subset", "rows", *params], rows)]
-    if len(shown) < len(fits):
+    if len(shown) < len(labels):
         blocks.append([f"These are the first {len(shown)}; to_frame() has all."])
         if converged.any():
             quantiles: list[list[Cell]] = [
@@ -153,16 +206,16 @@ def _fits(fits: Fits) -> Report:
                 for name, own in params.items()
             ]
             blocks.append(Table(["over the subsets", "16 %", "median", "84 %"], quantiles))
-    reasons = dict.fromkeys(fits._reason(k) for k in np.flatnonzero(~converged)[:MOST_NAMED])
+    reasons = dict.fromkeys(list(fits.failures.values())[:MOST_NAMED])
     return Report(
-        f"{problem.method} fits of {problem.model.response}: {problem.model.name} model, "
-        f"{counted(len(fits), 'subset')}",
+        f"{fits.method} fits of {model.response}: {model.name} model, "
+        f"{counted(len(labels), 'subset')}",
         [_tally("fit", labels[~converged].tolist())],
         [*blocks, list(reasons)],
     )
 
 
-def worst_predicted(study: LeaveOneOut, count: int) -> list[int]:
+def worst_predicted(study: LeaveOneOutView, count: int) -> list[int]:
     """Return the positions, in order, of the groups that failed or have the largest rmse."""
     return sorted(np.argsort(study.rmse, kind="stable")[-count:].tolist())
 

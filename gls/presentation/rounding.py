@@ -56,6 +56,13 @@ def rounded(value: float, error: float) -> Number:
     return _to_place(value, None, _magnitude(error, 2) - 1)
 
 
+def with_decimals(value: float, error: float, decimals: int) -> Number:
+    """Return a value with so many decimals, and its error with at least one digit."""
+    if not 0 < error < math.inf:
+        return Number(f"{value:z.{decimals}f}")
+    return Number(f"{value:z.{decimals}f}", f"{error:.{max(decimals, -_magnitude(error, 1))}f}")
+
+
 def percent(fraction: float) -> str:
     """Return a fraction as a percentage of three digits at most."""
     return f"{exact(float(f'{100 * fraction:.3g}'))} %"

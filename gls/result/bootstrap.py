@@ -12,6 +12,9 @@ from gls.exceptions import ConvergenceWarning, InputError
 from gls.inference.intervals import upper_tail
 from gls.inference.law import Law, user_values
 from gls.inference.replicates import refit_replicates
+from gls.models.model import Model
+from gls.presentation.notation import Notation
+from gls.result.named_points import takes_named_points
 from gls.result.presentable import PresentableBootstrap
 from gls.result.solution import Solution
 from gls.threads import Threads
@@ -32,13 +35,21 @@ class Bootstrap(PresentableBootstrap):
         The original fit's estimates.
     resample : str
         What was drawn: "rows", "clusters" or "groups".
+    notation : Notation
+        The fit's symbols and units.
     """
 
     samples: Floats
     params: dict[str, float]
     resample: str
+    notation: Notation
     _law: Law
     _thetas: Floats
+
+    @property
+    def model(self) -> Model:
+        """The law's form."""
+        return self._law.model
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -71,7 +82,8 @@ class Bootstrap(PresentableBootstrap):
         ends = _percentiles(self._enough(self.samples), level)
         return self._by_name([(low, high) for low, high in ends.T.tolist()])
 
-    def predict(self, x: Any) -> Floats:
+    @takes_named_points
+    def predict(self, x: Any) -> Any:
         """Return every replicate's prediction at points given as for `Fit.predict`.
 
         Returns
@@ -85,15 +97,18 @@ class Bootstrap(PresentableBootstrap):
             len(self.samples) - self.failed, *shape
         )
 
-    def predict_mean(self, x: Any) -> Floats:
+    @takes_named_points
+    def predict_mean(self, x: Any) -> Any:
         """Return the mean of the replicates' predictions."""
         return self._summarise(x, lambda values: values.mean(axis=0))
 
-    def predict_stderr(self, x: Any) -> Floats:
+    @takes_named_points
+    def predict_stderr(self, x: Any) -> Any:
         """Return the standard deviation of the replicates' predictions."""
         return self._summarise(x, lambda values: values.std(axis=0, ddof=1))
 
-    def interval(self, x: Any, level: float = 0.95) -> tuple[Floats, Floats]:
+    @takes_named_points
+    def interval(self, x: Any, level: float = 0.95) -> Any:
         """Return ``(low, high)``, the percentile confidence interval of the law's value."""
         low, high = self._summarise(x, lambda values: _percentiles(values, level))
         return low, high
@@ -128,6 +143,7 @@ def _percentiles(values: Floats, level: float) -> Floats:
 
 def bootstrap(
     solution: Solution,
+    notation: Notation,
     n: int,
     seed: Any,
     resample: str | None,
@@ -153,7 +169,7 @@ def bootstrap(
     samples = user_values(law.model, problem.restrictions, law.natural(thetas))
     values = user_values(law.model, problem.restrictions, law.natural())
     params = dict(zip(law.model.parameters, values.tolist(), strict=True))
-    result = Bootstrap(read_only(samples), params, resample, law, thetas)
+    result = Bootstrap(read_only(samples), params, resample, notation, law, thetas)
     if result.failed:
         message = (
             f"{result.failed} of {n} replicates have no verified minimum: their samples are NaN, "

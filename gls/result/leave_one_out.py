@@ -10,8 +10,11 @@ from gls.arrays import Floats, Indices, Mask, read_only
 from gls.exceptions import ConvergenceWarning
 from gls.inference.held_out import refit_without_groups
 from gls.inference.law import Law, user_values
-from gls.inference.observations import measured_values
+from gls.models.model import Model
+from gls.presentation.notation import Notation
+from gls.result.named_points import takes_named_points
 from gls.result.presentable import PresentableLeaveOneOut
+from gls.result.rms import group_sums, misses
 from gls.result.solution import Solution
 from gls.threads import Threads
 
@@ -38,6 +41,8 @@ class LeaveOneOut(PresentableLeaveOneOut):
         logs for a power law, so 0.1 is about 10 %.
     predictions : ndarray
         Each row's prediction by the fit without its group, in the user's order and units.
+    notation : Notation
+        The fit's symbols and units.
     """
 
     labels: list[Any]
@@ -49,10 +54,35 @@ class LeaveOneOut(PresentableLeaveOneOut):
     bias: Floats
     rmse: Floats
     predictions: Floats
+    notation: Notation
     _law: Law
     _thetas: Floats
 
-    def predict(self, x: Any) -> Floats:
+    @property
+    def model(self) -> Model:
+        """The law's form."""
+        return self._law.model
+
+    @property
+    def score(self) -> float:
+        """The mean of `rmse` over the groups, less any whose refit failed; lower is better."""
+        scores = self.rmse[~np.isnan(self.rmse)]
+        return float(scores.mean()) if len(scores) else np.nan
+
+    @property
+    def score_stderr(self) -> float:
+        """The standard error of `score`."""
+        scores = self.rmse[~np.isnan(self.rmse)]
+        return float(scores.std(ddof=1) / np.sqrt(len(scores))) if len(scores) > 1 else np.nan
+
+    @takes_named_points
+    def full_predict(self, x: Any) -> Any:
+        """Return the prediction of the fit with all the groups."""
+        points, shape = self._law.read(x)
+        return self._law.predict(points).reshape(shape)[()]
+
+    @takes_named_points
+    def predict(self, x: Any) -> Any:
         """Return each refit's prediction, a row for each label, at points as for `Fit.predict`."""
         points, shape = self._law.read(x)
         values = np.full((len(self.labels), points.shape[1]), np.nan)
@@ -61,14 +91,16 @@ class LeaveOneOut(PresentableLeaveOneOut):
 
 
 def leave_one_out(
-    solution: Solution, workers: int | None, executor: Any, progress: bool | None
+    solution: Solution,
+    notation: Notation,
+    workers: int | None,
+    executor: Any,
+    progress: bool | None,
 ) -> LeaveOneOut:
     """Return the refits; `Fit.leave_one_out` describes the arguments."""
-    problem, law, table = solution.problem, solution.law, solution.problem.table
-    assert problem.group_names is not None
+    problem, law, labels = solution.problem, solution.law, list(solution.groups.labels or ())
     with Threads(solution.workers if workers is None else workers) as threads:
         thetas = refit_without_groups(problem, solution.best, threads, executor, progress)
-    labels = problem.group_names.tolist()
     converged = ~np.isnan(thetas[:, 0])
     if not converged.all():
         failed = ", ".join(repr(labels[g]) for g in np.flatnonzero(~converged)[:5])
@@ -78,15 +110,14 @@ def leave_one_out(
             stacklevel=3,
         )
 
-    x = np.array([measured_values(problem, j) for j in range(table.n_predictors)])
-    y, weights = measured_values(problem, -1), table.weights()
-    predicted = np.full(len(y), np.nan)
+    rows, sizes = solution.measurements(), np.array(solution.groups.rows)
+    x, predicted = np.array(list(rows.x.values())), np.full(len(rows.y), np.nan)
+    members = np.split(np.argsort(rows.groups, kind="stable"), sizes.cumsum()[:-1])
     for g in np.flatnonzero(converged):
-        own = slice(*table.starts[g : g + 2])
-        predicted[own] = law.predict(x[:, own], thetas[g])
-    misses = np.log(y / predicted) if law.model.logs_x else y - predicted
+        predicted[members[g]] = law.predict(x[:, members[g]], thetas[g])
+    miss = misses(law, rows.y, predicted)
     with np.errstate(invalid="ignore"):  # a group whose weights are all zero
-        mass, bias, square = (table.group_sums(weights * misses**k) for k in range(3))
+        mass, bias, square = (group_sums(rows, rows.weights * miss**k) for k in range(3))
         bias, rmse = bias / mass, np.sqrt(square / mass)
     values = user_values(law.model, problem.restrictions, law.natural(thetas))
     full = user_values(law.model, problem.restrictions, law.natural())
@@ -95,14 +126,15 @@ def leave_one_out(
     on_bound = np.array([bool(problem.restrictions.on_bounds(own)) for own in refits])
     return LeaveOneOut(
         labels,
-        table.sizes.copy(),
+        sizes,
         params,
         dict(zip(law.model.parameters, full.tolist(), strict=True)),
         read_only(converged),
         read_only(on_bound),
         read_only(bias),
         read_only(rmse),
-        read_only(problem.by_row(predicted)),
+        read_only(predicted),
+        notation,
         law,
         thetas,
     )

@@ -1,15 +1,23 @@
 """The plain values that a fit consists of: all that its reports and predictions need."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from gls.arrays import Floats
+from gls.estimators.interface import Covariance
 from gls.families import Family
-from gls.inference.covariance import Covariance
 from gls.inference.diagnostics import Cloud
 from gls.inference.law import Law
 from gls.inference.scatter import Excess, Scatter
+from gls.presentation.notation import PLAIN, Notation
 from gls.problem.restrictions import Restrictions
+
+
+class Rounding(NamedTuple):
+    """What `Fit.rounded` did."""
+
+    decimals: int
+    shift: float  # the most that a slope moved, in its standard errors
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,8 @@ class Estimate:
     converged: bool
     n: int
     dropped: int
+    rounding: Rounding | None = None
+    notation: Notation = PLAIN
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,36 @@ class SecondOpinion:
     natural: list[float]  # the same, with the log of a prefactor
     outliers: int
     scatter_share: float  # the share of the retained rows' variance that is intrinsic scatter
+
+
+@dataclass(frozen=True)
+class GroupEffects:
+    """How the g groups differ from the law, which has m predictors and p parameters."""
+
+    kind: str  # "slopes", where offsets and slopes vary, or "offsets"
+    offsets: Floats  # (g,), on the fitted scale, in the user's units
+    offset_errors: Floats  # (g,)
+    offset_spread: float
+    slope_spread: Floats  # (m,), in the user's units of each slope
+    thetas: Floats  # (g, p): each group's own line. For a function, `offsets` is added to it
+    covariances: Floats  # (g, p, p), of `thetas`. For a function, `offset_errors` is added
+    new_group: Floats  # (p, p): of a new group's theta about the law. Unused for a function
+
+
+class Rms(NamedTuple):
+    """The root-mean-square residual about the law, over all the rows; of ln y for a power law.
+
+    Attributes
+    ----------
+    total : float
+        Its square is the sum of the other two's.
+    within, between : float
+        That of the rows about their group's mean residual, and that of those means.
+    """
+
+    total: float
+    within: float
+    between: float
 
 
 class Findings(Protocol):

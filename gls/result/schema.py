@@ -1,7 +1,7 @@
 """The entries of a saved fit, and their conversion to and from strict JSON.
 
-docs/saved-fits.md describes each. Changing what an entry means, or adding one that `load` needs,
-takes a new `VERSION`, and a way to read the older ones.
+docs/saved-fits.md describes each. To add an entry at any depth, declare it with `Since`, which
+gives its value in older files. Once a version is released, further entries take a new `VERSION`.
 """
 
 import datetime
@@ -12,18 +12,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gls.estimators.interface import Covariance
 from gls.exceptions import InputError
 from gls.families import FAMILIES
-from gls.inference.covariance import Covariance
 from gls.inference.diagnostics import Cloud
 from gls.inference.scatter import Excess, Scatter
 from gls.options import METHODS, MODELS, SIGMA_OBS_FORMS
+from gls.presentation.notation import PLAIN, Notation
 from gls.problem.restrictions import Constraint
-from gls.result.record import Groups, Profile, SecondOpinion
+from gls.result.record import GroupEffects, Groups, Profile, Rms, Rounding, SecondOpinion
 
-FORMAT, VERSION = "gls-fit", 1
+FORMAT, VERSION = "gls-fit", 2
 
-# The lengths met so far, by letter: p parameters, m predictors, g groups, k probes.
+# The lengths met so far, by letter: p parameters, m predictors, g groups, k probes, q parts.
 Sizes = dict[str, int]
 
 
@@ -62,12 +63,22 @@ class Nullable(NamedTuple):
     item: "Entry"
 
 
-Entry = Value | Many | ByName | Record | Nullable
+class Since(NamedTuple):
+    """A record's entry that came with a version, and its value in a file from before that."""
+
+    version: int
+    item: "Entry"
+    before: Any = None
+
+
+Entry = Value | Many | ByName | Record | Nullable | Since
 
 
 def encode(entry: Entry, value: Any) -> Any:
     """Return a value as strict JSON holds it."""
     match entry:
+        case Since(_, item):
+            return encode(item, value)
         case Nullable(item):
             return None if value is None else encode(item, value)
         case Record(fields):
@@ -79,10 +90,16 @@ def encode(entry: Entry, value: Any) -> Any:
     return entry.encode(value)
 
 
-def decode(entry: Entry, value: Any, where: str, sizes: Sizes) -> Any:
+def decode(entry: Entry, value: Any, where: str, sizes: Sizes, version: int) -> Any:
     """Return what `encode` was given, or raise a ValueError that says `where` the fault lies."""
+
+    def inner(item: Entry, own: Any, place: str = "") -> Any:
+        return decode(item, own, where + place, sizes, version)
+
+    if isinstance(entry, Since):
+        return inner(entry.item, value) if entry.version <= version else entry.before
     if isinstance(entry, Nullable):
-        return None if value is None else decode(entry.item, value, where, sizes)
+        return None if value is None else inner(entry.item, value)
     if isinstance(entry, Value):
         try:
             return entry.decode(value)
@@ -95,18 +112,20 @@ def decode(entry: Entry, value: Any, where: str, sizes: Sizes) -> Any:
         length = sizes.setdefault(letter, len(value) - extra) + extra if letter else len(value)
         if len(value) != length:
             raise ValueError(f"{where} should have {length} entries, not {len(value)}")
-        return entry.build(
-            [decode(entry.item, own, f"{where}[{i}]", sizes) for i, own in enumerate(value)]
-        )
+        return entry.build([inner(entry.item, own, f"[{i}]") for i, own in enumerate(value)])
     if not isinstance(value, dict):
         raise ValueError(f"{where} should be an object")
     if isinstance(entry, ByName):
-        return {key: decode(entry.item, own, f"{where}.{key}", sizes) for key, own in value.items()}
-    if absent := [key for key in entry.fields if key not in value]:
+        return {key: inner(entry.item, own, f".{key}") for key, own in value.items()}
+    if absent := [key for key in keys(entry, version) if key not in value]:
         raise ValueError(f"{where}.{absent[0]} is missing")
-    return entry.build(
-        **{k: decode(own, value[k], f"{where}.{k}", sizes) for k, own in entry.fields.items()}
-    )
+    return entry.build(**{k: inner(own, value.get(k), f".{k}") for k, own in entry.fields.items()})
+
+
+def keys(record: Record, version: int) -> list[str]:
+    """Return the keys that a record has in a file of some version."""
+    fields = record.fields.items()
+    return [key for key, own in fields if not isinstance(own, Since) or own.version <= version]
 
 
 def _checked(
@@ -182,7 +201,21 @@ PROBES = Record({"x": _array("m", "k"), "y": _array("k"), "y_nudged": _array("k"
 FUNCTION = Record({"name": TEXT, "flat": FLAG, "probes": Nullable(PROBES)})
 COVARIANCE = Record({"matrix": _array("p", "p"), "dof": NUMBER}, Covariance)
 
-# The members of `record.Findings`.
+EFFECTS = Record(
+    {
+        "kind": _one_of("slopes", "offsets"),
+        "offsets": _array("g"),
+        "offset_errors": _array("g"),
+        "offset_spread": NUMBER,
+        "slope_spread": _array("m"),
+        "thetas": _array("g", "p"),
+        "covariances": _array("g", "p", "p"),
+        "new_group": _array("p", "p"),
+    },
+    GroupEffects,
+)
+
+# The members of `record.Findings`, and the further findings of `Fit`.
 FINDINGS: dict[str, Entry] = {
     "groups": Record(
         {
@@ -241,6 +274,10 @@ FINDINGS: dict[str, Entry] = {
             SecondOpinion,
         )
     ),
+    "effects": Since(2, Nullable(EFFECTS)),
+    "dof_parts": Since(2, Nullable(_array("q", "p", "p"))),
+    "undetermined": Since(2, Many(TEXT, build=tuple), ()),
+    "rms": Since(2, Nullable(Record(dict.fromkeys(Rms._fields, NUMBER), Rms))),
 }
 
 DOCUMENT = Record(
@@ -280,6 +317,10 @@ DOCUMENT = Record(
                 "scales": _array("m+1", item=SCALE),
                 "units": Nullable(_array("p")),
             }
+        ),
+        "rounding": Since(2, Nullable(Record({"decimals": COUNT, "shift": NUMBER}, Rounding))),
+        "notation": Since(
+            2, Record({"symbols": ByName(TEXT), "units": ByName(TEXT)}, Notation), PLAIN
         ),
         **FINDINGS,
     }

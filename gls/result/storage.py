@@ -1,4 +1,4 @@
-"""Saved fits: one strict JSON document that holds all that reports and predictions need."""
+"""Loading a saved fit of any format version, and refusing one that is damaged."""
 
 import dataclasses
 import os
@@ -9,56 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from gls.arrays import Floats
 from gls.config import __version__
 from gls.exceptions import InputError
 from gls.families import FAMILIES, student_t
-from gls.inference.diagnostics import Cloud
 from gls.inference.law import Law
 from gls.models.function import Function
 from gls.models.model import Model
+from gls.presentation.notation import PLAIN, read_notation
 from gls.problem.restrictions import read_restrictions
+from gls.result import schema
+from gls.result.document import checksum, probe
+from gls.result.document import to_json as to_json
 from gls.result.fit import Fit
 from gls.result.record import Estimate
 
-# json, hashlib and the schema are imported on use, to keep `import gls` quick.
-
-PROBE_COUNT = 9
 PROBE_TOLERANCE = 1e-9  # another machine's mathematical library may round differently
 
-
-def save(fit: Fit, path: str | os.PathLike[str]) -> None:
-    """Write a fit's document; see `Fit.save`."""
-    from gls.files import write_atomically
-
-    write_atomically(path, to_json(document(fit)).encode())
-
-
-def document(fit: Fit) -> dict[str, Any]:
-    """Return what `save` writes, as plain dicts and lists."""
-    from gls.result import schema
-
-    estimate, findings = fit._estimate, fit._findings
-    law = estimate.law
-    contents = SimpleNamespace(
-        **vars(estimate),
-        **{name: getattr(findings, name) for name in schema.FINDINGS},
-        params=fit.params,
-        stderr=fit.stderr,
-        sigma_obs_form=estimate.form,
-        model=law.model,
-        function=_describe_function(law, findings.cloud),
-    )
-    body = schema.encode(schema.DOCUMENT, contents)
-    heading = {"format": schema.FORMAT, "version": schema.VERSION, "gls_version": __version__}
-    return heading | body | {"checksum": _checksum(body)}
-
-
-def to_json(content: Any) -> str:
-    """Return documents as strict JSON."""
-    import json
-
-    return json.dumps(content, indent=1, allow_nan=False) + "\n"
+document = Fit.to_dict
 
 
 def load(path: str | os.PathLike[str], model: Callable[..., Any] | None = None) -> Fit:
@@ -84,8 +51,6 @@ def load(path: str | os.PathLike[str], model: Callable[..., Any] | None = None) 
     """
     import json
 
-    from gls.result import schema
-
     try:
         found = json.loads(Path(path).read_bytes(), parse_constant=_refuse_constant)
     except (ValueError, RecursionError) as error:
@@ -103,10 +68,11 @@ def load(path: str | os.PathLike[str], model: Callable[..., Any] | None = None) 
     try:
         if type(version) is not int or version < 1:
             raise ValueError(f"its format version is {version!r:.40}")
-        saved = schema.decode(schema.DOCUMENT, found, "fit", {})
+        saved = schema.decode(schema.DOCUMENT, found, "fit", {}, version)
         _check_consistency(saved)
         estimate = _estimate(saved)
-        if found.get("checksum") != _checksum({key: found[key] for key in schema.DOCUMENT.fields}):
+        body = {key: found[key] for key in schema.keys(schema.DOCUMENT, version)}
+        if found.get("checksum") != checksum(body):
             raise ValueError("a value has changed since it was saved, as the checksum shows")
     except (ValueError, RecursionError) as error:
         raise InputError(
@@ -119,16 +85,6 @@ def load(path: str | os.PathLike[str], model: Callable[..., Any] | None = None) 
 
 def _refuse_constant(token: str) -> None:
     raise ValueError(f"it holds {token}")
-
-
-def _checksum(body: dict[str, Any]) -> str:
-    """Return a digest of the values, which survives another layout, key order, or 1 for 1.0."""
-    import hashlib
-    import json
-
-    values = json.loads(json.dumps(body), parse_int=float)
-    canonical = json.dumps(values, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(canonical.encode()).hexdigest()
 
 
 def _check_consistency(saved: Any) -> None:
@@ -148,6 +104,8 @@ def _check_consistency(saved: Any) -> None:
         "groups.rows and groups.labels": len(groups.rows) == len(set(labels)),
         "method and groups.intrinsic_scatter": (saved.method == "gls-robust")
         == (groups.intrinsic_scatter is not None),
+        "effects and groups.labels": saved.effects is None or groups.labels is not None,
+        "undetermined and model.parameters": set(saved.undetermined) <= set(names),
     }
     for entries, agree in agreements.items():
         if not agree:
@@ -156,6 +114,7 @@ def _check_consistency(saved: Any) -> None:
 
 def _estimate(saved: Any) -> Estimate:
     model = Model(**vars(saved.model))
+    names = (*model.parameters, *model.predictors, model.response)
     return Estimate(
         law=Law(model, **vars(saved.law)),
         method=saved.method,
@@ -166,30 +125,9 @@ def _estimate(saved: Any) -> Estimate:
         converged=saved.converged,
         n=saved.n,
         dropped=saved.dropped,
+        rounding=saved.rounding,
+        notation=read_notation(saved.notation.symbols, saved.notation.units, names, PLAIN),
     )
-
-
-def _describe_function(law: Law, cloud: Cloud) -> SimpleNamespace | None:
-    """Return what tells a user's function from another: its values across the data's range."""
-    function = law.model.function
-    if function is None:
-        return None
-    # Irrational steps, another for each predictor, so that exchanging two of them shows.
-    steps = np.sqrt(np.arange(len(cloud.low))[:, None] + np.pi)
-    shares = np.arange(1, PROBE_COUNT + 1) * steps % 1
-    normalised = cloud.low[:, None] + shares * (cloud.high - cloud.low)[:, None]
-    x = law.centres[:-1, None] + law.scales[:-1, None] * normalised
-    try:
-        y, nudged = _probe(law, x)
-        probes = SimpleNamespace(x=x, y=y, y_nudged=nudged)
-    except InputError:  # it is defined only at the rows that were fitted
-        probes = None
-    return SimpleNamespace(name=function.name, flat=function.flat, probes=probes)
-
-
-def _probe(law: Law, x: Floats) -> Floats:
-    """Return the law's values, and those with other parameters, as one at 0 hides its term."""
-    return law.predict(x, np.array([law.theta, np.where(law.theta, 1.001 * law.theta, 0.001)]))
 
 
 def _with_function(law: Law, saved: Any, call: Any, path: str | os.PathLike[str]) -> Law:
@@ -211,6 +149,6 @@ def _with_function(law: Law, saved: Any, call: Any, path: str | os.PathLike[str]
     if saved.probes is not None:
         expected = np.array([saved.probes.y, saved.probes.y_nudged])
         floor = 1e-3 * PROBE_TOLERANCE * law.scales[-1]  # for values that pass through zero
-        if not np.allclose(_probe(law, saved.probes.x), expected, PROBE_TOLERANCE, floor, True):
+        if not np.allclose(probe(law, saved.probes.x), expected, PROBE_TOLERANCE, floor, True):
             raise InputError(f"{wrong}: it gives other values. Pass the original, or fit again.")
     return law

@@ -31,6 +31,7 @@ def test_each_point_in_its_own_group_with_its_own_error(run, table, fit):
     found = pd.read_csv("out.csv")
     for label, own in table.groupby("TOK"):
         group = None if label == "SIM-G" else label
+        np.testing.assert_allclose(found.PTHR[own.index], fit.predict(own, group))
         high = fit.interval(own, kind="prediction", group=group, y_err=own.ERR)[1]
         np.testing.assert_allclose(found.prediction_high[own.index], high)
 
@@ -63,3 +64,13 @@ def test_refusals(run, fit, line, message):
     status, _, err = run(f"predict {line}")
     assert status == 1
     assert message in err
+
+
+def test_a_named_point_says_what_lies_beyond_the_data(run, table, fit):
+    out = run("predict fit.json --at DEMO:BT=2,S=1500").out
+    assert out.startswith("Prediction for DEMO at BT = 2, S = 1500")
+    assert f"{1500 / table.S.max():.3g} times the largest" in out
+    assert "BT = 2.00 is beyond" not in out
+    pd.DataFrame({"BT": [2, 2, 50], "S": [50, 1500, 1500]}).to_csv("points.csv", index=False)
+    found = pd.read_csv(io.StringIO(run("predict fit.json points.csv").out))
+    assert found.beyond.fillna("").tolist() == ["", "S", "BT S"]

@@ -22,17 +22,18 @@ def results(name):
         "comparison": gls.compare(x, y, ["gls", "gls-robust", "ols"], **errors),
         "bootstrap": fit.bootstrap(50, seed=0),
         "leave_one_out": fit.leave_one_out(),
+        "forecast": fit.forecast({name: {name: 9.0}, "B": {name: 0.0}}),
         "fits": gls.fit_many(x, y, by=labels, **errors),
     }
 
 
 @pytest.fixture
 def fit_line():
-    """Fit a simulated line of slope 1.5 with its own error bars; `truth` goes to the simulation."""
+    """Fit a simulated line of slope 1.5 by the published sum; `truth` goes to the simulation."""
 
     def fit(truth=None, **options):
         data = gls.simulate.errors_in_variables(**truth or {})
-        errors = {"x_err": data["x_err"], "y_err": data["y_err"]}
+        errors = {"x_err": data["x_err"], "y_err": data["y_err"], "method": "gls"}
         return gls.fit(data["x"], data["y"], **errors | options)
 
     return fit

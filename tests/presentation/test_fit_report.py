@@ -1,13 +1,11 @@
-import dataclasses
 import re
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import gls
-from gls.presentation.rounding import measured
-from gls.result.record import Findings
+from gls.presentation.rounding import measured, significant
+from tests.findings import with_effects, with_findings
 
 
 def line_of(text, start):
@@ -35,7 +33,7 @@ def test_formulas(threshold):
 
 
 def test_relative_errors_and_groups(threshold):
-    fit = gls.fit(**threshold)
+    fit = gls.fit(**threshold, method="gls")
     text = fit.summary()
     errors = text[text.index("median relative error") :]
     assert line_of(errors, "NE20").endswith(" 5 %")
@@ -123,12 +121,12 @@ def test_a_second_opinion_on_the_original_scale():
     rng = np.random.default_rng(0)
     x = rng.uniform(1, 10, 2000)
     y = 2 * x**1.5 * rng.normal(1, 0.3, 2000).clip(0.05)
-    assert "prefactor low" in gls.fit(x, y, model="power", y_err="30%").summary()
+    assert "prefactor low" in gls.fit(x, y, model="power", y_err="30%", method="gls").summary()
 
 
 def test_an_exact_fit_needs_no_second_opinion():
     x = np.arange(10.0)
-    assert "gls-robust" not in gls.fit(x, 2 * x, x_err=0.1, y_err=0.1).summary()
+    assert "gls-robust" not in gls.fit(x, 2 * x, x_err=0.1, y_err=0.1, method="gls").summary()
 
 
 @pytest.mark.parametrize(("correlation", "warns"), [(0.995, True), (0.5, False)])
@@ -140,9 +138,7 @@ def test_collinearity(fit_line, correlation, warns):
 @pytest.mark.parametrize("method", ["gls", "gls-robust", "ols", "mle", "tls", "bisquare", "bayes"])
 def test_a_report_needs_only_the_findings(threshold, method):
     fit = gls.fit(**threshold, method=method)
-    names = [name for name in vars(Findings) if not name.startswith("_")]
-    findings = SimpleNamespace(**{name: getattr(fit._findings, name) for name in names})
-    bare = dataclasses.replace(fit, _findings=findings)
+    bare = with_findings(fit)
     for show in (str, repr, gls.Fit.to_latex, gls.Fit._repr_html_):
         assert show(bare) == show(fit)
 
@@ -151,3 +147,49 @@ def test_a_function_with_a_huge_parameter():
     x = np.arange(1.0, 9)
     fit = gls.fit(x, (2 * x + np.sin(x)) * 1e20, y_err=1e20, model=lambda x, a: a * x)
     assert re.search(r"y = f\(x; a = 2\.\d+e\+20\)", fit.summary())
+
+
+def test_group_effects_are_shown(threshold):
+    fit = with_effects(gls.fit(**threshold, method="ols"))
+    text = fit.summary()
+    assert "offsets from the law have a spread of 0.20 (ln units)" in text
+    assert line_of(text, "BT ").endswith(f" {significant(fit.slope_spread['BT'], 2)}")
+    for label, offset in fit.offsets.items():
+        assert line_of(text, label).endswith(str(measured(offset, fit.offsets_stderr[label])))
+    assert "error by group" not in text
+
+
+def test_an_undetermined_parameter_is_named(fit_line):
+    text = with_findings(fit_line(), undetermined=("x",)).summary()
+    assert "NOT DETERMINED by the data: x;" in text
+    assert line_of(text, "x ").split()[-2:] == ["-inf", "inf"]
+
+
+@pytest.mark.parametrize(("spread", "is_shown"), [(0, False), (1, True)])
+def test_the_error_by_group_is_shown_where_it_is_much_the_larger(spread, is_shown):
+    rng, groups = np.random.default_rng(0), np.arange(600) % 12
+    x = rng.normal(size=600)
+    y = rng.normal(x, 0.3) + spread * rng.normal(size=12)[groups]
+    fit = gls.fit(x, y, groups=groups, method="ols")
+    assert ("GROUPS DISAGREE" in fit.summary()) == is_shown
+    error = significant(fit.stderr_between_groups["intercept"], 2)
+    assert line_of(fit.summary(), "intercept").endswith(f" {error}") == is_shown
+    within, between = significant(fit.rms.within), significant(fit.rms.between)
+    assert f"({within} within groups, {between} between)" in fit.summary()
+
+
+def test_a_few_large_error_bars_raise_no_alarm():
+    rng = np.random.default_rng(0)
+    x = rng.normal(0, 0.23, 195)
+    errors = np.where(np.arange(195) < 14, 1.0, 0.02)
+    fit = gls.fit(x, rng.normal(5 * x, 0.4), x_err=errors, y_err=0.4, method="ols")
+    assert "measurement error" not in fit.summary()
+    assert fit.collinearity().noise_share["x"] == pytest.approx(0.02**2 / x.var())
+
+
+def test_a_rounded_law_prints_its_decimals(threshold):
+    fit = gls.fit(**threshold, method="ols")
+    slopes = [rf" \* {name}\^{fit.params[name]:.1f}" for name in threshold["x"]]
+    assert re.search(r"PTHR = 0\.0\d{3,}" + "".join(slopes) + "\n", fit.rounded(1).summary())
+    assert "ROUNDED TOO FAR" in fit.rounded(0).summary()
+    assert "ROUNDED TOO FAR" not in fit.rounded(2).summary()

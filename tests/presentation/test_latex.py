@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 import gls
+from gls.presentation.notation import COMMANDS
+from tests.findings import with_effects
 
 pytestmark = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 
@@ -27,7 +29,7 @@ def test_names_are_typeset_as_typed(tmp_path, results, name):
     # The default fonts draw an underscore as a rule, which cannot be read back.
     typeset(tmp_path, [results["fit"]], r"\usepackage[T1]{fontenc}\usepackage{lmodern}")
     text = subprocess.check_output(["pdftotext", "report.pdf", "-"], cwd=tmp_path, encoding="utf-8")
-    assert text.count(name) == results["fit"].summary().count(name)
+    assert text.count(name) == 2  # in the law and in the table
 
 
 def test_every_kind_of_law_and_number_compiles_within_the_page(tmp_path, threshold):
@@ -39,5 +41,7 @@ def test_every_kind_of_law_and_number_compiles_within_the_page(tmp_path, thresho
         gls.fit({"τ_Ω m⁻³ M☉ λé": x}, y * 1e-20, y_err="10%", model="power"),
         gls.fit(x, y * 1e20, y_err=1e20, model=lambda x, a_1: a_1 * x, start={"a_1": 1e20}),
         gls.fit([1, 2], [3, 1], y_err=1),
+        with_effects(gls.fit(**threshold, method="ols")).labelled({"S": "a^2"}, {"S": "m^-12"}),
+        *(gls.fit(x, y, method="ols").labelled({"x": rf"\{c}{{a}}{{b}}"}) for c in COMMANDS),
     ]
     assert "Overfull" not in typeset(tmp_path, results)

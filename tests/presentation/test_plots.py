@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 import gls
+from gls.presentation.notation import COMMANDS
+from tests.findings import with_effects
 
 matplotlib = pytest.importorskip("matplotlib")
 matplotlib.use("agg")
@@ -70,7 +72,7 @@ def test_the_law_its_bands_and_its_outliers(fit_line):
 def test_a_band_that_reaches_zero_leaves_the_log_axes_to_the_data():
     x = np.arange(1.0, 41)
     y = x**2 * np.random.default_rng(0).lognormal(0, 0.9, 40)
-    ax = gls.fit(x, y, model="power", y_err="70%").plot()
+    ax = gls.fit(x, y, model="power", y_err="70%", method="gls").plot()
     assert ax.get_xscale() == ax.get_yscale() == "log"
     assert "95 % prediction, down to 0" in drawn_text(ax)
     lowest = min(0.3 * y.min(), artist(ax, "gls").get_ydata().min())  # of the bars and the law
@@ -78,7 +80,7 @@ def test_a_band_that_reaches_zero_leaves_the_log_axes_to_the_data():
 
 
 def test_measured_against_predicted_with_a_new_point(threshold):
-    fit, data = gls.fit(**threshold), threshold["data"]
+    fit, data = gls.fit(**threshold, method="gls"), threshold["data"]
     drawn, expected = points(fit.plot()), np.c_[fit.predict(data), data["PTHR"]]
     np.testing.assert_allclose(np.sort(drawn, axis=0), np.sort(expected, axis=0))
     point = {"NE20": 0.5, "BT": 5.3, "S": 678}
@@ -103,7 +105,7 @@ def test_a_large_table_is_sampled_but_keeps_a_small_group(fit_line):
 
 
 def test_residuals_against_each_predictor(threshold):
-    fit = gls.fit(**threshold)
+    fit = gls.fit(**threshold, method="gls")
     axes = fit.plot_residuals()
     assert [ax.get_xlabel() for ax in axes] == threshold["x"]
     np.testing.assert_allclose(np.sort(points(axes[1])[:, 1]), np.sort(fit.residuals))
@@ -111,7 +113,7 @@ def test_residuals_against_each_predictor(threshold):
 
 
 def test_spreads(fit_line, threshold):
-    fit = gls.fit(**threshold)
+    fit = gls.fit(**threshold, method="gls")
     assert points(fit.plot_sigma())[:, 0] == pytest.approx(list(fit.sigma_obs.values()))
     fit = fit_line({"y_err": np.linspace(0.1, 1, 200)})
     modelled, observed = points(fit.plot_sigma()).T
@@ -165,3 +167,55 @@ def test_bad_arguments_are_refused_before_a_figure_is_made(threshold):
         with pytest.raises(gls.InputError, match=message):
             call()
     assert not plt.get_fignums()
+
+
+def test_named_points_are_labelled_with_what_lies_beyond_the_data(threshold, fit_line, name):
+    fit = gls.fit(**threshold, method="ols")
+    at = {name: {"NE20": 0.5, "BT": 2, "S": 678}, "near": {"NE20": 0.5, "BT": 2, "S": 50}}
+    ax = fit.plot(at)
+    assert {name, "near", "beyond the data in S"} <= set(drawn_text(ax))
+    assert artist(ax, "near").get_ydata() == pytest.approx([fit.predict(at)["near"]])
+    assert "beyond" not in artist(ax, "near").get_label()
+    line = fit_line()
+    ax = line.plot({"far": {"x": 12}})
+    assert artist(ax, "far").get_xydata()[0] == pytest.approx([12, line.predict(12)])
+    assert artist(ax, "gls").get_xdata().max() == 12
+    assert "at near" in fit.leave_one_out().plot(at={"near": at["near"]}).get_xlabel()
+
+
+def test_symbols_and_units_reach_every_axis(threshold):
+    fit = gls.fit(**threshold, method="ols").labelled(
+        {"PTHR": r"P_\mathrm{LH}", "BT": "$B_t$"}, {"PTHR": "$ or MW", "NE20": "10^20 m^-3"}
+    )
+    axes = fit.plot_residuals()
+    assert [ax.get_xlabel() for ax in axes] == ["NE20 (10²⁰ m⁻³)", "$B_t$", "S"]
+    response = r"predicted $P_\mathrm{LH}$ (\$ or MW)"
+    assert fit.rounded(2).plot().get_xlabel() == response
+    assert fit.leave_one_out().plot(at=[1, 1, 1]).get_xlabel() == response
+    assert fit.bootstrap(20, seed=0).plot("BT").get_xlabel() == "exponent of $B_t$"
+    ticks = gls.Comparison({"a": fit}).plot().get_yticklabels()
+    assert [own.get_parse_math() for own in ticks] == [False, True, False]
+    every = " ".join(rf"\{command}{{a}}{{b}}" for command in COMMANDS)
+    assert drawn_text(fit.labelled({"PTHR": every}).plot())
+
+
+def test_the_trend_follows_a_bend_in_the_residuals():
+    x = np.linspace(-1, 1, 400)
+    y = x**2 + np.random.default_rng(0).normal(0, 0.05, 400)
+    grid, trend = artist(gls.fit(x, y, method="ols").plot_residuals(), "trend").get_data()
+    assert trend == pytest.approx(grid**2 - 1 / 3, abs=0.08)
+    two_values = gls.fit(x > 0.8, y, method="ols").plot_residuals()
+    assert np.isfinite(artist(two_values, "trend").get_ydata()).all()
+
+
+@pytest.mark.parametrize("count", [5, 50])
+def test_offsets_are_drawn_in_order_with_their_errors(fit_line, count):
+    plain = fit_line(groups=np.arange(200) % count, method="ols")
+    fit = with_effects(plain)
+    ax, order = fit.plot_offsets(), sorted(fit.offsets, key=fit.offsets.get, reverse=True)
+    assert points(ax)[:, 0] == pytest.approx([fit.offsets[label] for label in order])
+    lengths = [np.ptp(bar[:, 0]) for bar in ax.collections[0].get_segments()]
+    assert lengths == pytest.approx([2 * fit.offsets_stderr[label] for label in order])
+    assert (f"{order[0]} (40)" in drawn_text(ax)) == (count == 5)
+    with pytest.raises(gls.InputError, match="no offsets"):
+        plain.plot_offsets()

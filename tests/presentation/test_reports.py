@@ -1,7 +1,11 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import gls
+from gls.presentation import views
 from gls.presentation.rounding import measured
 
 
@@ -56,3 +60,40 @@ def test_a_failed_refit_is_named():
             [1, 2, 3, 4, 5], [1.1, 2, 2.8, 4.1, 5], y_err=0.1, groups=list("aaaab")
         ).leave_one_out()
     assert "NOT CONVERGED: a." in study.summary()
+
+
+def test_presentation_reads_only_what_the_results_offer(results):
+    for kind, result in results.items():
+        view = getattr(views, f"{kind.title().replace('_', '')}View")
+        for member in [*view.__annotations__, *(own for own in vars(view) if own[0] != "_")]:
+            getattr(result, member)
+    root = Path(gls.__file__).parent
+    readers = [
+        *root.glob("presentation/**/*.py"),
+        root / "cli/reports.py",
+        root / "cli/predicting.py",
+    ]
+    for path in readers:
+        assert not re.findall(r"\._(?!_|replace\b)\w+", path.read_text("utf-8")), path
+
+
+def test_a_comparison_shows_held_out_errors_on_request(threshold):
+    plain = gls.compare(**threshold, methods=["gls", "ols"])
+    scored = plain.leave_one_out()
+    assert "held-out" not in str(plain)
+    for method, fit in plain.items():
+        study = fit.leave_one_out()
+        shown = str(measured(study.score, study.score_stderr))
+        assert shown in str(study)
+        assert shown in str(scored)
+        assert scored.to_frame().loc[method, "score"] == study.score
+
+
+def test_laws_with_other_predictors_compare(threshold):
+    full = gls.fit(**threshold, method="ols")
+    short = gls.fit(**threshold | {"x": ["NE20", "S"]}, method="ols", fixed={"S": 1})
+    both = gls.Comparison({"short": short, "full": full})
+    assert "short: Fixed: S = 1." in str(both)
+    assert both.to_frame()["BT"].tolist() == pytest.approx([np.nan, full.params["BT"]], nan_ok=True)
+    with pytest.raises(gls.InputError, match="fits by name"):
+        gls.Comparison([short, full])

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy import special
 
 import gls
 
@@ -19,6 +20,8 @@ MEMBERS = [
     "used",
     "outliers",
     "intrinsic_scatter",
+    "ranges",
+    "fixed",
 ]
 
 
@@ -35,7 +38,7 @@ def snapshot(fit):
 @pytest.mark.parametrize("form", ["constant", "scaled"])
 def test_the_rows_members_follow_their_definitions(sample, model, form):
     rows, weights = sample(groups=3), np.linspace(1, 2, 60)
-    fit = gls.fit(**rows, model=model, sigma_obs=form, weights=weights)
+    fit = gls.fit(**rows, model=model, sigma_obs=form, weights=weights, method="gls")
     x, y, (first, *slopes) = rows["x"], rows["y"], fit.params.values()
     mean = first + x @ slopes if model == "linear" else first * np.prod(x**slopes, axis=1)
     assert fit.predict(x) == pytest.approx(mean)
@@ -157,3 +160,67 @@ def test_influence_foretells_the_refits(sample):
     assert found.leverage.sum() == pytest.approx(1)
     moves = (fit.leave_one_out().params["x1"] - fit.params["x1"]) / fit.stderr["x1"]
     assert found.shift["x1"] == pytest.approx(moves, abs=0.1 * np.abs(moves).max())
+
+
+@pytest.mark.parametrize("model", ["linear", "loglinear", "power"])
+def test_the_rms_residual_splits_within_and_between_groups(sample, model):
+    rows, weights = sample(groups=4), np.linspace(1, 3, 60)
+    fit = gls.fit(**rows, model=model, weights=weights, method="gls")
+    y, law = rows["y"], fit.predict(rows["x"])
+    miss = y - law if model == "linear" else np.log(y / law)
+    means = np.array([np.average(miss, weights=weights * (rows["groups"] == g)) for g in range(4)])
+    parts = miss, miss - means[rows["groups"]], means[rows["groups"]]
+    assert fit.rms == pytest.approx(np.average(np.square(parts), 1, weights) ** 0.5)
+
+
+@pytest.mark.parametrize("model", ["linear", "loglinear", "power", power_law])
+@pytest.mark.parametrize("family", ["normal", "laplace"])
+def test_probability_agrees_with_the_prediction_interval(sample, model, family):
+    fit = gls.fit(**sample(groups=4), model=model, family=family, method="gls")
+    x = np.array([[4, 2], [9, 1.5]])
+    for level, options in [(0.95, {}), (0.3, {"group": 1, "y_err": "20%"})]:
+        low, high = fit.interval(x, level, "prediction", **options)
+        tail = pytest.approx([(1 - level) / 2] * 2, abs=1e-4)
+        assert fit.probability(x, above=high, **options) == tail
+        assert fit.probability(x, below=low, **options) == tail
+        assert fit.probability(x, low, high, **options) == pytest.approx([level] * 2, abs=2e-4)
+    limits = [-1e9, fit.predict(x[0]), 1e30]
+    assert fit.probability(x[0], above=limits) == pytest.approx([1, 0.5, 0])
+
+
+def test_probability_is_students_for_least_squares():
+    x = np.arange(12.0)
+    y = np.random.default_rng(0).normal(x, 1)
+    fit = gls.fit(x, y, method="ols")
+    error = fit.sigma_obs * np.sqrt(1 + 1 / 12 + (20 - x.mean()) ** 2 / (12 * x.var()))
+    limits = np.linspace(12, 28, 9)
+    expected = special.stdtr(10, (limits - fit.predict(20)) / error)
+    assert fit.probability(20, below=limits) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [{}, {"above": 2, "below": 1}, {"above": np.nan}, {"above": [1, 2, 3]}, {"above": "a"}],
+)
+def test_bad_limits_are_refused(sample, limits):
+    with pytest.raises(gls.InputError, match="above"):
+        gls.fit(**sample()).probability([[4, 2], [5, 2]], **limits)
+
+
+def test_named_points_are_answered_by_name(sample):
+    rows = sample(groups=3)
+    fit = gls.fit(**rows, model="loglinear", method="gls")
+    points = {"far": {"x1": 50, "x2": 3, "other": 1}, "near": {"x1": 3, "x2": 3}}
+    boot = fit.bootstrap(20, seed=0)
+    for call in (fit.predict, fit.interval, lambda x: fit.probability(x, 5), boot.interval):
+        assert call(points) == {name: call(point) for name, point in points.items()}
+    found = fit.forecast(points, 0.9)
+    assert (found.names, found.beyond) == (["far", "near"], [["x1"], []])
+    assert np.array(found.prediction)[:, 0] == pytest.approx(
+        fit.interval(points["far"], 0.9, "prediction")
+    )
+    assert fit.ranges["x1"] == pytest.approx((rows["x"][:, 0].min(), rows["x"][:, 0].max()))
+    assert f"{50 / rows['x'][:, 0].max():.2f} times the largest" in str(found)
+    assert not any(fit.forecast(rows["x"]).beyond)
+    with pytest.raises(gls.InputError, match=r"At near: .*x2"):
+        fit.predict(points | {"near": {"x1": 3}})

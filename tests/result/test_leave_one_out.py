@@ -63,3 +63,9 @@ def test_a_refit_on_a_bound_is_flagged():
     found = gls.fit(x, y, groups=groups, method="ols", bounds={"x": (0, 1.8)}).leave_one_out()
     assert found.on_bound.tolist() == [True, False, False]
     assert "ON A BOUND without a." in found.summary()
+
+
+def test_the_score_is_the_mean_held_out_error(sample):
+    found = gls.fit(**sample(groups=5), method="ols").leave_one_out()
+    assert found.score == pytest.approx(found.rmse.mean())
+    assert found.score_stderr == pytest.approx(found.rmse.std(ddof=1) / 5**0.5)

@@ -13,6 +13,8 @@ import pytest
 import gls
 from gls import fusion, simulate
 from gls.result import record, schema
+from tests.findings import with_effects, with_findings
+from tests.result.version_1 import write as release
 
 TABLE = simulate.threshold_database()
 POINTS = {"NE20": [0.5, 1.0], "BT": 5.3, "S": 678.0}
@@ -25,6 +27,7 @@ def threshold_fit(**options):
         "x_err": simulate.THRESHOLD_X_ERR,
         "y_err": simulate.THRESHOLD_Y_ERR,
         "groups": "TOK",
+        "method": "gls",
     }
     return gls.fit(["NE20", "BT", "S"], "PTHR", data=TABLE, **defaults | options)
 
@@ -42,7 +45,7 @@ def behaviour(fit):
         fit.interval(POINTS, 0.68, "prediction", group=label, y_err="5%"),
         [vars(fit.collinearity()), vars(fit.extrapolation(POINTS))],
         vars(fit.test(gls.Constraint({list(fit.params)[-1]: 1}, 1))),
-        str(fit.summary()),
+        [str(fit.summary()), fit.to_latex(), fit.predict(POINTS, label), fit.offsets, fit.rms],
     ]
 
 
@@ -96,12 +99,52 @@ def test_version_1_stays_readable():
     np.testing.assert_allclose(fit.predict(POINTS), law.predict(POINTS), rtol=1e-12)
 
 
+@pytest.mark.parametrize("case", release.CASES)
+def test_version_1_gives_the_answers_of_its_release(path, case):
+    folder, model = Path(release.__file__).parent, release.CASES[case]["model"]
+    expected = json.loads((folder / "answers.json").read_text())[case]
+    fit = gls.load(folder / f"{case}.json", model=model)
+    found = release.answers(fit)
+    for name, values in expected.items():  # another machine may round its last digits otherwise
+        np.testing.assert_allclose(found[name], values, 1e-9 if callable(model) else 1e-12)
+    assert (fit.group_effects, fit.offsets, fit.undetermined, fit.rms) == ("none", None, (), None)
+    fit.save(path)
+    assert json.loads(path.read_text())["version"] == 2
+    again = gls.load(path, model=model)
+    assert (release.answers(again), again.summary()) == (found, fit.summary())
+
+
+def with_everything(fit):
+    parts = np.array([fit._findings.covariance.matrix / 2] * 2)
+    fit = with_findings(with_effects(fit), dof_parts=parts, undetermined=("BT",))
+    return fit.rounded(2).labelled({"BT": "B_t"}, {"BT": "T"})
+
+
+def test_what_version_2_added_is_saved(path):
+    fit = with_everything(threshold_fit())
+    fit.save(path)
+    np.testing.assert_equal(behaviour(gls.load(path)), behaviour(fit))
+
+
+def test_a_symbol_in_a_file_cannot_hold_a_command(path):
+    document = threshold_fit().to_dict()
+    document["notation"]["symbols"]["BT"] = r"\input{secret}"
+    path.write_text(json.dumps(document))
+    with pytest.raises(gls.InputError, match="which a symbol may not"):
+        gls.load(path)
+
+
 def test_the_schema_holds_every_finding():
-    assert set(schema.FINDINGS) == {name for name in vars(record.Findings) if name[0] != "_"}
+    assert set(schema.FINDINGS) >= {name for name in vars(record.Findings) if name[0] != "_"}
     for entry in schema.FINDINGS.values():
-        own = entry.item if isinstance(entry, schema.Nullable) else entry
-        assert set(own.fields) == set(own.build.__annotations__)
-    assert len(dataclasses.fields(record.Estimate)) == 9, "save the new field, or say why not"
+        while isinstance(entry, schema.Nullable | schema.Since):
+            entry = entry.item
+        if isinstance(entry, schema.Record):
+            assert set(entry.fields) == set(entry.build.__annotations__)
+    elsewhere = {"law", "form"}  # as "model" and "law", and as "sigma_obs_form"
+    assert {own.name for own in dataclasses.fields(record.Estimate)} - elsewhere <= set(
+        schema.DOCUMENT.fields
+    )
 
 
 def test_values_that_are_not_finite_stay_strict_json(path):
@@ -185,7 +228,7 @@ def places(value, trail=()):
 
 @pytest.mark.parametrize("damage", ["remove", None, "text", -1.5, 12345, [], {}, [[1]], True])
 def test_damage_to_any_entry_is_refused(path, damage):
-    original = json.loads(VERSION_1.read_text())
+    original = with_everything(gls.load(VERSION_1)).to_dict()
     for *parents, key in set(places(original)) - {("gls_version",)}:
         changed = holder = copy.deepcopy(original)
         for parent in parents:
@@ -206,7 +249,8 @@ def test_damage_to_any_entry_is_refused(path, damage):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2, from a newer gls.*Upgrade"),
+        ({"version": 2}, r"fit\.rounding is missing"),
+        ({"version": 3}, "version 3, from a newer gls.*Upgrade"),
         ({"n": 644}, r"groups\.rows and n disagree"),
         ({"n": "645"}, r"fit\.n should be a count"),
         ({"objective": float("nan")}, "holds NaN"),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gls.exceptions import InputError, import_extra, unknown_name
-from gls.models.model import Model
+from gls.presentation.notation import Notation, mathematics, unit_of
 
 # Okabe and Ito's colours for colour-blind readers, then three of Paul Tol's.
 COLOURS = "#0072b2 #d55e00 #009e73 #cc79a7 #e69f00 #56b4e9 #332288 #882255 #999933".split()  # noqa: SIM905
@@ -60,21 +60,48 @@ def is_single(ax: Any) -> bool:
     return ax is not None and np.ndim(ax) == 0
 
 
-def variable_label(model: Model, j: int) -> str:
-    """Return the name of variable j (the response is -1), with its unit if it has one."""
+class Label(str):
+    """Text to draw with mathtext, in which the user's own dollar signs are escaped."""
+
+
+def label(*parts: str) -> str:
+    """Join texts, of which all but the `Label`s are to appear as typed."""
+    if not any(isinstance(part, Label) for part in parts):
+        return "".join(parts)
+    return Label("".join(p if isinstance(p, Label) else p.replace("$", r"\$") for p in parts))
+
+
+def style_of(text: str) -> dict[str, Any]:
+    """Return the properties with which to draw a text."""
+    return {"parse_math": True, "usetex": False} if isinstance(text, Label) else AS_TYPED
+
+
+def symbol(notation: Notation, name: str) -> str:
+    """Return a variable's or a parameter's symbol, or else its name."""
+    return Label(f"${notation.symbols[name]}$") if name in notation.symbols else name
+
+
+def variable_label(result: Any, j: int) -> str:
+    """Return the symbol of a result's variable j (the response is -1), with any unit."""
+    model, notation = result.model, result.notation
     name = (*model.predictors, model.response)[j]
-    return f"{name} ({model.units[j]})" if model.units[j] else name
+    unit = unit_of(name, model, notation)
+    if not unit:
+        return symbol(notation, name)
+    return label(symbol(notation, name), " (", Label(unit) if mathematics(unit) else unit, ")")
 
 
 def label_axes(ax: Any, x: str, y: str) -> None:
     """Name both axes."""
-    ax.set_xlabel(x, **AS_TYPED)
-    ax.set_ylabel(y, **AS_TYPED)
+    ax.set_xlabel(x, **style_of(x))
+    ax.set_ylabel(y, **style_of(y))
 
 
 def name_lines(ax: Any, names: Sequence[str]) -> None:
     """Name the heights 0, 1, ... from the top down."""
-    ax.set_yticks(range(len(names)), names, **AS_TYPED)
+    ax.set_yticks(range(len(names)), names)
+    for text, name in zip(ax.get_yticklabels(), names, strict=True):
+        text.set(**style_of(name))
     ax.set_ylim(len(names) - 0.5, -0.5)
 
 
@@ -132,5 +159,5 @@ def legend(
         **place,
     )
     for text, (artist, name) in zip(box.get_texts()[len(names) :], entries, strict=True):
-        text.set(text=name, **AS_TYPED)
-        artist.set_label(name.replace("$", r"\$"))  # for a legend that the user draws later
+        text.set(text=name, **style_of(name))
+        artist.set_label(label(name, Label()))  # for a legend that the user draws later

@@ -4,54 +4,53 @@ from typing import Any
 
 import numpy as np
 
+from gls.arrays import Floats
 from gls.inference.intervals import upper_tail
 from gls.presentation.plots import canvas
+from gls.presentation.plots.forecasts import draw_forecast
 from gls.presentation.plots.rows import Rows, bar_ends
-from gls.presentation.rounding import percent, significant
-from gls.result.fit import Fit
+from gls.presentation.views import (
+    FitView,
+)
+
+TREND_SPAN = 0.4  # the share of the rows that each point of a trend line is fitted to
+LEAST_FOR_TREND = 10  # rows
 
 
-def plot_predicted(fit: Fit, at: Any, label: str, level: float, ax: Any) -> Any:
+def plot_predicted(fit: FitView, at: Any, label: str, level: float, ax: Any) -> Any:
     """Draw measured against predicted values, and new points on the diagonal."""
-    rows, law = Rows.of(fit), fit._estimate.law
+    rows, model = Rows.of(fit), fit.model
     upper_tail(level)  # refuses a bad level, even one that goes unused
-    if at is not None:
-        values = np.ravel(fit.predict(at))
-        low, high = map(np.ravel, fit.interval(at, level, "prediction"))
-    ax = canvas.square_axes(ax, len(rows.names))
-    if law.model.logs_x:
+    forecast = None if at is None else fit.forecast(at, level)
+    outside = (
+        forecast is not None and len(rows.names) + 3 * len(forecast.names) > canvas.MOST_INSIDE
+    )
+    ax = canvas.one_axes(ax, (7.0, 4.8)) if outside else canvas.square_axes(ax, len(rows.names))
+    if model.logs_x:
         ax.set(xscale="log", yscale="log")
-    bars = bar_ends(rows.y, rows.y_err, law.model.logs_y)
-    entries = rows.draw(ax, law.predict(rows.x), rows.y, None, bars)
-    if at is not None:
-        ax.vlines(values, low, high, color="0.1", lw=1.6, zorder=3)
-        ax.plot([*values, *values], [*low, *high], "_", color="0.1", ms=8, mew=1.4, zorder=3)
-        star = ax.plot(values, values, "*", ms=13, mfc="#f0e442", mec="0.1", mew=0.8, zorder=4)[0]
-        reach = percent(level)
-        if len(values) == 1:
-            label = f"{label}: {significant(values[0])}"
-            reach += f": {significant(low[0])} to {significant(high[0])}"
-        entries.append((star, f"{label}\n({reach})"))
+    bars = bar_ends(rows.y, rows.y_err, model.logs_y)
+    entries = rows.draw(ax, rows.predicted(fit), rows.y, None, bars)
+    if forecast is not None:
+        entries += draw_forecast(ax, forecast, forecast.values, label)
     limits = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
     ax.plot(limits, limits, **canvas.GUIDE)
     ax.set(xlim=limits, ylim=limits)
-    response = canvas.variable_label(law.model, -1)
-    canvas.label_axes(ax, f"predicted {response}", f"measured {response}")
+    response = canvas.variable_label(fit, -1)
+    canvas.label_axes(ax, canvas.label("predicted ", response), canvas.label("measured ", response))
     canvas.plain_log_ticks(ax)
-    canvas.legend(ax, entries, rows.note)
+    canvas.legend(ax, entries, rows.note, outside=outside)
     return ax
 
 
-def plot_residuals(fit: Fit, predictors: Any, ax: Any) -> Any:
-    """Draw the residuals against each predictor, with sigma_mod as their error bars."""
-    rows, law = Rows.of(fit), fit._estimate.law
-    model, is_own_figure = law.model, ax is None
+def plot_residuals(fit: FitView, predictors: Any, ax: Any) -> Any:
+    """Draw the residuals against each predictor, with sigma_mod as error bars, and their trend."""
+    rows, model, is_own_figure = Rows.of(fit), fit.model, ax is None
     default = model.predictors[:1] if canvas.is_single(ax) else model.predictors
     names = canvas.choose(predictors, model.predictors, default, "predictors")
     residuals, spreads = fit.residuals[rows.shown], fit.sigma_mod[rows.shown]
     label = "ln(measured / predicted)" if model.logs_y else "measured − predicted"
     if model.name == "power":  # or the rows of small y would all seem to lie on the law
-        predicted, label = law.predict(rows.x), "measured / predicted − 1"
+        predicted, label = rows.predicted(fit), "measured / predicted − 1"
         residuals, spreads = residuals / predicted, spreads / predicted
     axes = canvas.panels(ax, len(names), (6.0, 4.2) if len(names) == 1 else (3.5, 2.7))
     for name, panel in zip(names, axes, strict=True):
@@ -59,10 +58,36 @@ def plot_residuals(fit: Fit, predictors: Any, ax: Any) -> Any:
         if model.logs_x:
             panel.set_xscale("log")
         entries = rows.draw(panel, rows.x[j], residuals, None, bar_ends(residuals, spreads, False))
-        panel.axhline(0, **canvas.GUIDE)
+        panel.axhline(0, **canvas.GUIDE | {"ls": "--"})
+        x, kept = (
+            np.log(rows.x[j]) if model.logs_x else rows.x[j],
+            rows.counted & np.isfinite(residuals),
+        )
+        if np.count_nonzero(kept) >= LEAST_FOR_TREND and np.ptp(x[kept]):
+            grid, trend = _trend(x[kept], residuals[kept])
+            grid = np.exp(grid) if model.logs_x else grid
+            panel.plot(grid, trend, color="white", lw=3.6, zorder=2.8)
+            line = panel.plot(grid, trend, color="0.1", lw=1.8, zorder=2.9)[0]
+            entries.append((line, "trend"))
         is_inner = is_own_figure and not panel.get_subplotspec().is_first_col()
-        canvas.label_axes(panel, canvas.variable_label(model, j), "" if is_inner else label)
+        canvas.label_axes(panel, canvas.variable_label(fit, j), "" if is_inner else label)
         canvas.plain_log_ticks(panel)
     beside = axes[-1].figure if is_own_figure and len(names) > 1 else None
     canvas.legend(axes[-1], entries, rows.note, beside=beside)
     return axes if len(axes) > 1 else axes[0]
+
+
+def _trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Return a local linear regression with tricube weights, where the bulk of the rows lie."""
+    first, last = np.quantile(x, [0.01, 0.99])
+    grid = np.linspace(first, last, 60)
+    offsets = (x - grid[:, None]) / np.ptp(x)
+    # A little further than the span, which may end on a value that many rows share.
+    reach = 1.05 * np.quantile(np.abs(offsets), TREND_SPAN, axis=1, keepdims=True) + 0.01
+    weights = np.maximum(1 - np.abs(offsets / reach) ** 3, 0) ** 3
+    weights /= weights.sum(axis=1, keepdims=True)
+    centres = np.vecdot(weights, offsets)
+    offsets -= centres[:, None]
+    # Rows that hardly differ in x give their mean, and no slope.
+    spreads = np.vecdot(weights, offsets**2) + (0.03 * reach[:, 0]) ** 2
+    return grid, weights @ y - centres * ((weights * offsets) @ y) / spreads

@@ -6,23 +6,32 @@ import numpy as np
 
 from gls.arrays import Floats
 from gls.presentation.plots import canvas
+from gls.presentation.plots.forecasts import draw_forecast
 from gls.presentation.plots.rows import MARKERS, Rows, bar_ends
+from gls.presentation.reports import parameter_names, shared_notation
 from gls.presentation.rounding import percent
-from gls.result.comparison import Comparison
-from gls.result.fit import Fit
+from gls.presentation.views import (
+    ComparisonView,
+    FitView,
+)
 
 DASHES = ["-", "--", "-.", ":"]  # with the colours, they tell methods apart in print too
 
 
-def plot_law(fit: Fit, level: float, ax: Any) -> Any:
-    """Draw the law of one predictor, with both its bands."""
-    rows = Rows.of(fit)
-    grid = _grid(fit, rows)
+def plot_law(fit: FitView, at: Any, level: float, ax: Any) -> Any:
+    """Draw the law of one predictor, with both its bands and any new points."""
+    rows, forecast = Rows.of(fit), None if at is None else fit.forecast(at, level)
+    new_x = np.empty(0) if forecast is None else forecast.points[fit.model.predictors[0]]
+    grid = _grid(fit, np.append(rows.x, new_x))
     bands = {kind: fit.interval(grid, level, kind) for kind in ("confidence", "prediction")}
     ax = canvas.one_axes(ax)
     points = _draw_data(ax, fit, rows, grey=False)
     colour = "0.1" if rows.names else canvas.COLOURS[0]
-    entries = [(ax.plot(grid, fit.predict(grid), color=colour, zorder=3)[0], _name(fit))]
+    entries = [
+        (ax.plot(grid, fit.predict(grid), color=colour, zorder=3)[0], _name(fit.method, fit))
+    ]
+    if forecast is not None:
+        points += draw_forecast(ax, forecast, new_x, "prediction")
     for (kind, ends), alpha in zip(bands.items(), [0.25, 0.09], strict=True):
         if np.isfinite(ends).any():
             is_open = ax.get_yscale() == "log" and (ends[0] <= 0).any()
@@ -33,65 +42,69 @@ def plot_law(fit: Fit, level: float, ax: Any) -> Any:
     return ax
 
 
-def plot_comparison(comparison: Comparison, level: float, ax: Any) -> Any:
+def plot_comparison(comparison: ComparisonView, level: float, ax: Any) -> Any:
     """Draw the methods' laws, or with several predictors their coefficients."""
-    fits = list(comparison.values())
-    if len(fits[0]._estimate.law.model.predictors) > 1:
-        return _plot_coefficients(fits, level, ax)
-    rows = Rows.of(comparison.get("gls-robust", fits[0]))
-    grid = _grid(fits[0], rows)
+    named = dict(comparison.items())
+    fits = list(named.values())
+    if len({name for fit in fits for name in fit.model.predictors}) > 1:
+        return _plot_coefficients(named, level, ax)
+    rows = Rows.of(named.get("gls-robust", fits[0]))
+    grid = _grid(fits[0], rows.x)
     ends = fits[0].interval(grid, level)
     ax = canvas.one_axes(ax)
     points = _draw_data(ax, fits[0], rows, grey=True)
     entries = []
-    for k, fit in enumerate(fits):
+    for k, (key, fit) in enumerate(named.items()):
         style = {"color": _colour(k), "ls": DASHES[k % len(DASHES)], "lw": 1.8, "zorder": 3}
-        entries.append((ax.plot(grid, fit.predict(grid), **style)[0], _name(fit)))
+        entries.append((ax.plot(grid, fit.predict(grid), **style)[0], _name(key, fit)))
     _band(ax, grid, ends, _colour(0), 0.2)
     canvas.plain_log_ticks(ax)
     canvas.legend(ax, entries + points, rows.note)
     return ax
 
 
-def _plot_coefficients(fits: list[Fit], level: float, ax: Any) -> Any:
+def _plot_coefficients(named: dict[str, FitView], level: float, ax: Any) -> Any:
     """Draw exponents as they are; other parameters have units, so are drawn in standard errors."""
-    model, first = fits[0]._estimate.law.model, fits[0]
-    names = model.parameters[1:] if model.logs_x else model.parameters
+    (first_name, first), fits = next(iter(named.items())), list(named.values())
+    are_powers = all(fit.model.logs_x for fit in fits)
+    names = parameter_names(named)[1:] if are_powers else list(first.params)
     origin, unit = np.zeros(len(names)), np.ones(len(names))
     label = "exponent"
-    if not model.logs_x:
+    if not are_powers:
         origin, errors = (np.array(list(own.values())) for own in (first.params, first.stderr))
         unit = np.where(errors > 0, errors, np.nan)
-        label = f"difference from {first.method}, in its standard errors"
+        label = f"difference from {first_name}, in its standard errors"
     intervals = [fit.conf_int(level) for fit in fits]
     ax = canvas.one_axes(ax, (6.0, max(3.0, 1 + len(names) * (0.15 + 0.08 * len(fits)))))
     entries = []
-    for k, (fit, ends) in enumerate(zip(fits, intervals, strict=True)):
+    for k, ((key, fit), ends) in enumerate(zip(named.items(), intervals, strict=True)):
         heights = np.arange(len(names)) + 0.75 * ((k + 0.5) / len(fits) - 0.5)
-        table = np.array([[fit.params[name], *ends[name]] for name in names])
+        table = np.array([[fit.params[n], *ends[n]] if n in ends else [np.nan] * 3 for n in names])
         values, low, high = (table.T - origin) / unit
         ax.hlines(heights, low, high, color=_colour(k), lw=1.2)
         marker = MARKERS[k % len(MARKERS)]
-        entries.append((ax.plot(values, heights, marker, color=_colour(k), ms=4)[0], _name(fit)))
+        entries.append(
+            (ax.plot(values, heights, marker, color=_colour(k), ms=4)[0], _name(key, fit))
+        )
     for j in range(0, len(names), 2):
         ax.axhspan(j - 0.5, j + 0.5, color=canvas.GREY, alpha=0.08, lw=0, zorder=0)
     ax.axvline(0, color=canvas.GREY, lw=0.8, zorder=1)
-    canvas.name_lines(ax, names)
+    canvas.name_lines(ax, [canvas.symbol(shared_notation(fits), name) for name in names])
     canvas.label_axes(ax, f"{label} ({percent(level)} interval)", "")
     canvas.legend(ax, entries, outside=True)
     return ax
 
 
-def _grid(fit: Fit, rows: Rows) -> Floats:
-    space = np.geomspace if fit._estimate.law.model.logs_x else np.linspace
-    return space(rows.x.min(), rows.x.max(), 200)
+def _grid(fit: FitView, x: Floats) -> Floats:
+    space = np.geomspace if fit.model.logs_x else np.linspace
+    return space(x.min(), x.max(), 200)
 
 
-def _draw_data(ax: Any, fit: Fit, rows: Rows, grey: bool) -> list[canvas.Entry]:
-    model = fit._estimate.law.model
+def _draw_data(ax: Any, fit: FitView, rows: Rows, grey: bool) -> list[canvas.Entry]:
+    model = fit.model
     if model.logs_x:
         ax.set(xscale="log", yscale="log")
-    canvas.label_axes(ax, canvas.variable_label(model, 0), canvas.variable_label(model, -1))
+    canvas.label_axes(ax, canvas.variable_label(fit, 0), canvas.variable_label(fit, -1))
     x_bars = bar_ends(rows.x[0], rows.x_err[0], model.logs_x)
     y_bars = bar_ends(rows.y, rows.y_err, model.logs_y)
     return rows.draw(ax, rows.x[0], rows.y, x_bars, y_bars, grey=grey)
@@ -109,5 +122,5 @@ def _colour(k: int) -> str:
     return canvas.COLOURS[k % len(canvas.COLOURS)]
 
 
-def _name(fit: Fit) -> str:
-    return fit.method if fit.converged else f"{fit.method} (NOT CONVERGED)"
+def _name(name: str, fit: FitView) -> str:
+    return str(name) if fit.converged else f"{name} (NOT CONVERGED)"

@@ -6,19 +6,22 @@ import numpy as np
 
 from gls.arrays import Floats
 from gls.exceptions import InputError
+from gls.presentation.fit_report import residual_name
 from gls.presentation.plots import canvas
 from gls.presentation.reports import worst_predicted
 from gls.presentation.rounding import percent
-from gls.result.bootstrap import Bootstrap
-from gls.result.leave_one_out import LeaveOneOut
+from gls.presentation.views import (
+    BootstrapView,
+    LeaveOneOutView,
+)
 
 MOST_GROUPS = 40
 COLOUR = canvas.COLOURS[0]
 
 
-def plot_bootstrap(boot: Bootstrap, parameters: Any, level: float, ax: Any) -> Any:
+def plot_bootstrap(boot: BootstrapView, parameters: Any, level: float, ax: Any) -> Any:
     """Draw a histogram for each parameter."""
-    intervals, errors, model = boot.conf_int(level), boot.stderr, boot._law.model
+    intervals, errors, model = boot.conf_int(level), boot.stderr, boot.model
     default = [name for name in boot.names if errors[name] > 0] or list(boot.names)
     if canvas.is_single(ax):
         default = ([name for name in default if name in model.predictors] or default)[:1]
@@ -32,7 +35,8 @@ def plot_bootstrap(boot: Bootstrap, parameters: Any, level: float, ax: Any) -> A
         span = panel.axvspan(*intervals[name], color=COLOUR, alpha=0.12, lw=0, zorder=0)
         line = panel.axvline(boot.params[name], color="0.1", lw=1.2)
         is_inner = is_own_figure and not panel.get_subplotspec().is_first_col()
-        label = f"{name} ({beyond:,} off scale)" if beyond else name
+        off_scale = f" ({beyond:,} off scale)" if beyond else ""
+        label = canvas.label(_parameter_label(boot, name), off_scale)
         canvas.label_axes(panel, label, "" if is_inner else "replicates")
         canvas.plain_log_ticks(panel)
     entries = [(line, "estimate"), (span, f"{percent(level)} interval")]
@@ -40,6 +44,14 @@ def plot_bootstrap(boot: Bootstrap, parameters: Any, level: float, ax: Any) -> A
     beside = axes[-1].figure if is_own_figure and len(names) > 1 else None
     canvas.legend(axes[-1], entries, failed, beside=beside)
     return axes if len(axes) > 1 else axes[0]
+
+
+def _parameter_label(result: BootstrapView | LeaveOneOutView, name: str) -> str:
+    """Return a parameter's name. A slope's symbol is its predictor's, so needs a word more."""
+    model, symbol = result.model, canvas.symbol(result.notation, name)
+    if symbol == name or name not in model.predictors:
+        return symbol
+    return canvas.label("exponent of " if model.logs_x else "slope of ", symbol)
 
 
 def _histogram(ax: Any, samples: Floats, in_logs: bool) -> int:
@@ -56,24 +68,30 @@ def _histogram(ax: Any, samples: Floats, in_logs: bool) -> int:
     return len(values) - len(kept)
 
 
-def plot_leave_one_out(study: LeaveOneOut, parameter: str | None, at: Any, ax: Any) -> Any:
+def plot_leave_one_out(study: LeaveOneOutView, parameter: str | None, at: Any, ax: Any) -> Any:
     """Draw a line for each group: its rows' miss, a parameter, or a prediction."""
-    model, spreads = study._law.model, None
+    model, spreads = study.model, None
     if parameter is not None and at is not None:
         raise InputError("The plot shows one thing: give parameter or at, not both.")
     if parameter is not None:
         model.position(parameter, "parameter")
-        values, full, label = study.params[parameter], study.full_params[parameter], parameter
+        values, full = study.params[parameter], study.full_params[parameter]
+        label = _parameter_label(study, parameter)
     elif at is not None:
-        points = study._law.read(at)[0]
-        if points.shape[1] != 1:
-            raise InputError(f"at is one point; got {points.shape[1]}. Plot each on its own axes.")
-        values, full = study.predict(at).ravel(), study._law.predict(points)[0]
-        label = f"predicted {canvas.variable_label(model, -1)}"
+        refits, with_all, where = study.predict(at), study.full_predict(at), ""
+        if isinstance(refits, dict):
+            where = f" at {next(iter(refits))}"
+            refits, with_all = list(refits.values()), np.hstack(list(with_all.values()))
+        if np.size(with_all) != 1:
+            raise InputError(
+                f"at is one point; got {np.size(with_all)}. Plot each on its own axes."
+            )
+        values, full = np.ravel(refits), np.ravel(with_all)[0]
+        label = canvas.label("predicted ", canvas.variable_label(study, -1), where)
     else:
         values, full = study.bias, 0.0
         spreads = np.sqrt(np.maximum(study.rmse**2 - study.bias**2, 0))
-        miss = "ln(measured / predicted)" if model.logs_x else "measured − predicted"
+        miss = residual_name(model).replace("-", "−")
         label = f"{miss}: mean and standard deviation"
     shown = worst_predicted(study, MOST_GROUPS)
     if spreads is None:

@@ -7,7 +7,9 @@ import numpy as np
 
 from gls.arrays import Floats, Indices, Mask
 from gls.presentation.plots.canvas import COLOURS, GREY, Entry
-from gls.result.fit import Fit
+from gls.presentation.views import (
+    FitView,
+)
 
 MARKERS = "o^sPvDX<h>"  # ten shapes and nine colours: no pair comes twice
 MOST_LOOKS = 20  # the smaller groups beyond share one
@@ -28,14 +30,15 @@ class Rows:
     looks: Indices  # each row's position in `names`
     names: list[str]  # of the groups, if any
     outliers: Mask
+    counted: Mask  # not outliers, nor of weight zero
     method: str  # that found them
     note: str  # says when they are a sample
 
     @classmethod
-    def of(cls, fit: Fit) -> "Rows":
+    def of(cls, fit: FitView) -> "Rows":
         """Return a fit's rows."""
-        data = fit._solution("A plot").measurements()
-        looks, names = _looks(data.groups, fit._findings.groups.labels, fit.n)
+        data = fit.measurements
+        looks, names = _looks(data.groups, fit.groups.labels, fit.n)
         outliers = fit.outliers
         if outliers is None:
             outliers = np.zeros(fit.n, bool)
@@ -43,9 +46,13 @@ class Rows:
         x, x_err = (np.array([own[shown] for own in d.values()]) for d in (data.x, data.x_err))
         note = f"{len(shown):,} of {fit.n:,} rows" if len(shown) < fit.n else ""
         y, y_err = data.y[shown], data.y_err[shown]
-        return cls(
-            shown, x, x_err, y, y_err, looks[shown], names, outliers[shown], fit.method, note
-        )
+        outliers, looks = outliers[shown], looks[shown]
+        counted = ~outliers & (data.weights[shown] > 0)
+        return cls(shown, x, x_err, y, y_err, looks, names, outliers, counted, fit.method, note)
+
+    def predicted(self, fit: FitView) -> Floats:
+        """Return the law's value at each row."""
+        return fit.predict(dict(zip(fit.model.predictors, self.x, strict=True)))
 
     def draw(
         self,

@@ -8,21 +8,23 @@ from gls.arrays import Floats
 from gls.families import consistent_ratio
 from gls.presentation.plots import canvas
 from gls.presentation.plots.rows import Rows, look_of
-from gls.result.fit import Fit
+from gls.presentation.views import (
+    FitView,
+)
 
 MODELLED, OBSERVED = r"$\sigma_\mathrm{mod}$", r"$\sigma_\mathrm{obs}$"
 
 
-def plot_sigma(fit: Fit, ax: Any) -> Any:
+def plot_sigma(fit: FitView, ax: Any) -> Any:
     """Draw each row's two spreads, or each group's sigma_obs if sigma_mod is one number."""
-    rows, solution = Rows.of(fit), fit._solution("A plot")
-    spreads = np.array([solution.problem.by_row(own)[rows.shown] for own in solution.spreads()])
+    rows = Rows.of(fit)
+    spreads = np.array([fit.sigma_mod[rows.shown], fit.sigma_obs_by_row[rows.shown]])
     # Rows that agree but for rounding are one point, as are a group's with constant errors.
     points = {
         look: np.unique(spreads[:, rows.looks == look].astype(np.float32), axis=1)
         for look in np.unique(rows.looks).tolist()
     }
-    unit = " (ln units)" if fit._estimate.law.model.logs_y else ""
+    unit = " (ln units)" if fit.model.logs_y else ""
     if len(rows.names) > 1 and np.allclose(spreads[0], spreads[0, 0], 1e-6, 0):
         ax = canvas.lined_axes(ax, rows.names)
         for look, (_, observed) in points.items():
@@ -51,12 +53,12 @@ def plot_sigma(fit: Fit, ax: Any) -> Any:
     return ax
 
 
-def _guides(fit: Fit) -> list[tuple[float, str, str]]:
+def _guides(fit: FitView) -> list[tuple[float, str, str]]:
     """Return the ratios to mark, each with its dashes and its name."""
     guides = [(1.0, ":", "equal to the modelled")]
     meaning = {"gls": "right error bars", "gls-robust": "tied by the method"}.get(fit.method)
     if meaning:
-        ratio = consistent_ratio(fit._estimate.family)
+        ratio = consistent_ratio(fit.family)
         guides.append((ratio, "-", f"{meaning} (×{ratio:.2f})"))
     return guides
 
