@@ -1,11 +1,13 @@
 from types import SimpleNamespace
 
+import astropy.units as u
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import brentq
 
+import gls
 from gls import InputError, fusion
 
 FIVE = {"IP": 0.98, "BT": 0.24, "NEL": 0.28, "PLTH": -0.6, "RGEO": 1.5}
@@ -51,7 +53,7 @@ def test_the_dimensionless_law_is_the_same_law_on_random_plasmas():
         point = {"IP": i, "BT": b, "NEL": n, "RGEO": r, "EPS": eps, "KAREA": kappa, "MEFF": m}
         point["DELTA"] = delta
         power = brentq(
-            lambda p, at, w: p * law.predict(at | {"PLTH": p}) - w,
+            lambda p, at, w: p ** (1 + FULL["PLTH"]) * law.predict(at | {"PLTH": 1}) - w,
             1e-12,
             1e12,
             (point, energy),
@@ -111,6 +113,100 @@ def test_h_factors_take_magnitudes_and_keep_missing_values():
     assert_allclose(fusion.h_factor(masked), [1, np.nan])
 
 
+def test_the_laws_agree_with_their_sources():
+    at = SimpleNamespace(**fusion.ITER)
+    l_mode = 0.048 * at.IP**0.85 * at.RGEO**1.2 * at.AMIN**0.3 * (at.NEL / 10) ** 0.1 * at.BT**0.2
+    l_mode *= np.sqrt(at.KAPPA * at.MEFF / at.PLTH)
+    assert fusion.ITER89P.predict(fusion.ITER) == pytest.approx(l_mode)
+    assert fusion.ITPA20.predict(fusion.ITER) == pytest.approx(3.07, abs=0.03)
+    # The source of the DEMO point gives 4.074 s at H = 1.1, and 2651 m^3.
+    demo = fusion.DEMO | {"TAUTH": 4.074}
+    assert fusion.h_factor(demo, names={"KAREA": "KAPPAA"}) == pytest.approx(1.1, abs=0.005)
+    assert demo["VOL"] == pytest.approx(2651, rel=1e-3)
+    assert fusion.IPB98Y2.predict(fusion.POINTS["SPARC"]) == pytest.approx(0.77, abs=0.002)
+
+
+def test_units_are_honoured():
+    expected = fusion.IPB98Y2.predict(fusion.ITER)
+    given = {"IP": 15000 * u.kA, "NEL": 1.03e14 / u.cm**3, "RGEO": 620 * u.cm, "MEFF": 2.5 * u.u}
+    assert fusion.IPB98Y2.predict(fusion.ITER | given) == pytest.approx(expected)
+    in_si = fusion.to_si(fusion.ITER | {"WTH": 87 * expected})
+    del in_si["EPS"]
+    assert fusion.h_factor(in_si | {"IP": 15 * u.MA}, si=True) == pytest.approx(1)
+
+
+def test_the_official_database_is_read_in_its_si_units(data_dir):
+    table = pd.read_csv(data_dir / "HDB5_STD5.csv")
+    with pytest.raises(InputError, match="si=True"):
+        fusion.h_factor(table)
+    # ITPA20 was fitted to the ELMy rows with device weights, so their mean H20 is 1.
+    elmy = table[table.PHASE != "H"].dropna(
+        subset=table.columns.intersection([*fusion.ITER, "TAUTH"])
+    )
+    logs = np.log(fusion.h_factor(elmy, fusion.ITPA20, si=True))
+    assert np.average(logs, weights=fusion.device_weights(elmy.TOK)) == pytest.approx(0, abs=0.05)
+
+
+@pytest.fixture(scope="module")
+def plasmas():
+    rng = np.random.default_rng(4)
+    table = pd.DataFrame({name: fusion.ITER[name] * rng.lognormal(0, 0.3, 60) for name in FULL})
+    table["TAUTH"] = fusion.IPB98Y2.predict(table) * rng.lognormal(0, 0.1, 60)
+    table["VOL"] = 2 * np.pi**2 * table.RGEO**3 * table.EPS**2 * table.KAREA
+    return table.assign(AMIN=table.EPS * table.RGEO, WTH=table.TAUTH * table.PLTH)
+
+
+def ols(x, y, table, **options):
+    return gls.fit(x, y, data=table, model="loglinear", method="ols", **options)
+
+
+@pytest.mark.parametrize("y", ["TAUTH", "WTH", "WTH / PLTH"])
+@pytest.mark.parametrize(
+    "changes", [{"EPS": "AMIN"}, {"KAREA": "VOL", "IP": "abs(IP) / BT"}, {"RGEO": "AMIN**2"}]
+)
+def test_every_parametrisation_is_the_same_law(plasmas, changes, y):
+    x = [changes.get(name, name) for name in FULL]
+    usual, found = ols(list(FULL), "TAUTH", plasmas), ols(x, y, plasmas)
+    expected, law = fusion.dimensionless(usual), fusion.dimensionless(found)
+    assert law.params == pytest.approx(expected.params)
+    assert law.stderr == pytest.approx(expected.stderr)
+    assert fusion.kadomtsev(found) == fusion.kadomtsev(x, y)
+    assert fusion.kadomtsev(found) == fusion.kadomtsev().for_model(found.model)
+    bound = ols(x, y, plasmas, constraints=fusion.kadomtsev(x, y))
+    assert fusion.dimensionless(bound).params["size"] == pytest.approx(0, abs=1e-9)
+    assert_allclose(fusion.h_factor(plasmas, found), np.exp(usual.residuals))
+
+
+def test_the_constraint_follows_the_dimensions():
+    x = {
+        "I": "abs(IP) / 1e6",
+        "n": "NE20",
+        "R": "RGEO",
+        "a": "r",
+        "shape": "1 + r / RGEO",
+        "z": "Z",
+    }
+    found = fusion.kadomtsev(x, "WTH", names={"AMIN": "r"}, others=["Z"])
+    assert found == gls.Constraint({"I": -1, "n": -8, "R": 4, "a": 4}, equals=2)
+    without = {name: value for name, value in FULL.items() if name != "BT"}
+    expected = fusion.dimensionless(FULL | {"BT": 0}).params
+    assert fusion.dimensionless(without).params == pytest.approx(expected)
+
+
+def test_another_elongation_serves_as_kappa():
+    law = {"KAPPAA" if name == "KAREA" else name: value for name, value in FULL.items()}
+    assert fusion.dimensionless(law).params["KAPPAA"] == fusion.dimensionless(FULL).params["KAREA"]
+
+
+def test_h_factors_of_a_fit(plasmas):
+    fit = ols(list(FULL), "TAUTH", plasmas)
+    in_si = pd.DataFrame(fusion.to_si(plasmas)).assign(BT=-plasmas.BT.where(plasmas.index > 0))
+    assert_allclose(fusion.h_factor(in_si, fit, si=True), [np.nan, *np.exp(fit.residuals[1:])])
+    assert fusion.h_factor(fusion.ITER | {"TAUTH": 2 * fit.predict(fusion.ITER)}, fit) == 2
+    with pytest.raises(InputError, match="not in the units of the fit"):
+        fusion.h_factor(in_si, fit)
+
+
 @pytest.mark.parametrize("kind", [list, np.array, pd.Series, pd.Categorical])
 def test_device_weights(kind):
     devices = ["JET"] * 8 + ["TCV"] * 4 + ["JET"] * 8
@@ -120,11 +216,16 @@ def test_device_weights(kind):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: fusion.dimensionless(FIVE | {"AMIN": 0.5}), "AMIN"),
+        (lambda: fusion.dimensionless(FIVE | {"radius": 0.5}), "'radius' are not known"),
+        (lambda: fusion.dimensionless(FIVE | {"RGEO + AMIN": 0.5}), "no product of powers"),
+        (lambda: fusion.kadomtsev(["RGEO + IP"]), "no single dimension"),
+        (lambda: fusion.kadomtsev(["RGEO"], "energy"), "'energy' are not known"),
+        (lambda: fusion.IPB98Y2.predict(fusion.to_si(fusion.ITER)), "'IP' .*si=True"),
+        (lambda: fusion.IPB98Y2.predict(fusion.ITER, si=True), "'IP' .*drop si=True"),
+        (lambda: fusion.IPB98Y2.predict(fusion.ITER | {"IP": 15 * u.m}), "does not convert"),
         (lambda: fusion.dimensionless(FIVE | {"intercept": 0.5}), "power law"),
-        (lambda: fusion.dimensionless({"Ip": 1.0}), "Did you mean 'Ip'"),
         (lambda: fusion.dimensionless(FIVE | {"PLTH": -1}), "not -1"),
-        (lambda: fusion.dimensionless(FIVE, others=["DELTA"]), "DELTA"),
+        (lambda: fusion.dimensionless(FIVE, others=["ETA"]), "ETA"),
         (lambda: fusion.kadomtsev(names={"Ip": "IP"}), "Did you mean 'IP'"),
         (lambda: fusion.kadomtsev(names={"IP": "BT"}), "same name"),
         (lambda: fusion.IPB98Y2.predict(fusion.ITER | {"NEL": [1, -999]}), r"NEL.*\[1\]"),

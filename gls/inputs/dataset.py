@@ -106,7 +106,9 @@ def read_dataset(
     if err is None:
         errors = errors_by_variable(x_err, y_err, corr, variables, reader, group_labels, limits)
     elif x_err is None and y_err is None:
-        errors = errors_by_column(err, corr, variables, texts, reader, group_labels, limits)
+        errors = errors_by_column(
+            err, corr, variables, texts, reader, group_labels, limits, positive
+        )
     else:
         raise InputError("err takes the place of x_err and y_err; give all the errors in one way.")
     dataset = Dataset(

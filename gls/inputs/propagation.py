@@ -24,6 +24,7 @@ class Slopes(NamedTuple):
 
     columns: tuple[str, ...]
     program: Program
+    constants: list[Floats] | None  # the slopes, if they are the same for all rows
     relative: bool
 
 
@@ -34,10 +35,12 @@ def propagate(
     bars: Mapping[str, ErrorBar],
     correlations: Mapping[tuple[str, str], Floats],
     groups: Labels | None,
+    positive: bool,
 ) -> tuple[list[ErrorBar | None], list[Correlation]]:
     """Return the variables' error bars, and the correlations of their errors.
 
     What is the same in every row, or throughout each group, comes back in that compact form.
+    `positive` says that every variable is.
     """
     pairs = {}
     for (first, second), values in correlations.items():
@@ -55,7 +58,7 @@ def propagate(
                     for first, second, correlation in links
                 )
                 for own in (j, k):
-                    if spreads[own].relative:
+                    if spreads[own].relative and not positive:
                         values = _times(_sign(variables[own].values), values)
                 if (values := np.asarray(values)).any():
                     found.append(Correlation(j, k, np.asarray(values.clip(-1, 1))))
@@ -69,7 +72,8 @@ def _slopes(formula: Node, kinds: tuple[tuple[str, bool], ...]) -> Slopes:
     both = {name: sensitivity(formula, name, per_log) for name, per_log in kinds if name in own}
     both = {name: pair for name, pair in both.items() if pair[0].constant != 0}
     relative = all(of_log.constant is not None for _, of_log in both.values())
-    return Slopes(tuple(both), Program(pair[relative] for pair in both.values()), relative)
+    program = Program(pair[relative] for pair in both.values())
+    return Slopes(tuple(both), program, None if program.names else program({}), relative)
 
 
 class _Spread:
@@ -87,7 +91,8 @@ class _Spread:
         self.bar: ErrorBar | None = None
         if not self.columns:
             return
-        own, self._slopes = [bars[name] for name in self.columns], slopes.program(inputs)
+        own = [bars[name] for name in self.columns]
+        self._slopes = slopes.constants or slopes.program(inputs)
         links = [pairs[pair] for pair in combinations(self.columns, 2) if pair in pairs]
         by_row = any(bar.by_row for bar in own) or any(v.ndim for v in self._slopes + links)
         by_group = not by_row and any(bar.by_group for bar in own)

@@ -62,6 +62,7 @@ def errors_by_column(
     reader: ExpressionReader,
     groups: Labels | None,
     limits: Floats | None,
+    positive: bool,
 ) -> Errors:
     """Read `err` and `corr`, and propagate them."""
     if not hasattr(err, "items"):
@@ -96,7 +97,7 @@ def errors_by_column(
         inputs[name] = label_texts(reader.fetch(quote(name), name), name)
     pairs = {(names[c.first], names[c.second]): c.values for c in stated}
     roots = [formula.root for formula in formulas]
-    found, correlations = propagate(variables, roots, inputs, given, pairs, groups)
+    found, correlations = propagate(variables, roots, inputs, given, pairs, groups, positive)
     checks += [
         Check(f"The error of {own.name!r}", bar.values, FINITE, formula.names, may_be_missing=False)
         for own, formula, bar in zip(variables, formulas, found, strict=True)
