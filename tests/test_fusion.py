@@ -139,12 +139,13 @@ def test_the_official_database_is_read_in_its_si_units(data_dir):
     table = pd.read_csv(data_dir / "HDB5_STD5.csv")
     with pytest.raises(InputError, match="si=True"):
         fusion.h_factor(table)
-    # ITPA20 was fitted to the ELMy rows with device weights, so their mean H20 is 1.
-    elmy = table[table.PHASE != "H"].dropna(
-        subset=table.columns.intersection([*fusion.ITER, "TAUTH"])
-    )
-    logs = np.log(fusion.h_factor(elmy, fusion.ITPA20, si=True))
-    assert np.average(logs, weights=fusion.device_weights(elmy.TOK)) == pytest.approx(0, abs=0.05)
+    # ITPA20 was fitted with device weights to about these rows, so their mean H20 is 1.
+    rows = table.query("PHASE != 'H' and MEFF <= 3.4")
+    corrected = rows.TAUTH * rows.TAUC93.where(rows.TOK.isin(["ASDEX", "PDX"]), 1)
+    logs = np.log(fusion.h_factor(rows.assign(TAUTH=corrected), fusion.ITPA20, si=True))
+    known = ~np.isnan(logs)
+    mean = np.average(logs[known], weights=fusion.device_weights(rows.TOK[known]))
+    assert mean == pytest.approx(0, abs=0.05)
 
 
 @pytest.fixture(scope="module")
