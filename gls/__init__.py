@@ -12,7 +12,7 @@ from gls.config import __version__, show_config
 from gls.exceptions import ConvergenceWarning, InputError
 from gls.families import Family, distance, student_t
 from gls.fitting import compare, fit, fit_many
-from gls.inputs.error_bars import by_group, dex, relative
+from gls.inputs.error_bars import asymmetric, between, by_group, dex, relative
 from gls.objective import Objective
 from gls.problem.restrictions import Constraint
 from gls.result.bootstrap import Bootstrap
@@ -41,6 +41,8 @@ __all__ = [
     "LeaveOneOut",
     "Objective",
     "__version__",
+    "asymmetric",
+    "between",
     "by_group",
     "compare",
     "dex",

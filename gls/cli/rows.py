@@ -116,7 +116,7 @@ class Rows(NamedTuple):
         try:
             yield
         except InputError as error:
-            message = in_file_columns(str(error), self.columns, self.origins)
+            message = in_file_columns(str(error), self.origins)
             raise InputError(in_file_rows(message, self.numbers, self.path)) from error
 
 

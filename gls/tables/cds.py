@@ -13,7 +13,7 @@ from typing import Any
 from gls.exceptions import InputError, import_extra
 from gls.tables.catalogues import ignoring_units
 from gls.tables.source import Cells, Kind, Kinds, Source, text_column
-from gls.tables.spellings import is_number
+from gls.tables.spellings import is_number, plain_number
 
 _RULES = ("------", "=======")
 # The CDS standard, section 3.4: an asterisk for a note, the limits, then ?= and the null.
@@ -74,8 +74,13 @@ def _check_byte_range(field: Any, rows: dict[int, str], described: set[int]) -> 
     end = field.end + (field.end not in described)
     for number, row in rows.items():
         cell, wider = row[field.start : field.end].strip(), row[start:end].strip()
-        if cell and cell != wider and is_number(wider):
+        if cell != wider and is_number(cell) and is_number(wider) and _differ(cell, wider):
             raise InputError(
                 f"the byte range of column {field.name!r} gives {cell} on line {number}, where "
                 f"the file has {wider}. Correct the byte-by-byte description."
             )
+
+
+def _differ(first: str, second: str) -> bool:
+    """Tell whether two numbers differ in value; .08 for 0.08 has lost nothing."""
+    return float(plain_number(first)) != float(plain_number(second))

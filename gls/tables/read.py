@@ -3,6 +3,7 @@
 import os
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
@@ -108,8 +109,11 @@ def read_table(
         at = {name: _position(name, source) for name in wanted}
         if numeric is None:
             given = {position: name for name, position in at.items()}
-            every = filter(None, (given.get(i, name) for i, name in enumerate(source.names)))
-            at = {name: _position(name, source) for name in every} | at
+            every = [(given.get(i, name), i) for i, name in enumerate(source.names) if name]
+            for name, count in Counter(name for name, _ in every).items():
+                if count > 1:
+                    _position(name, source)  # refuses it
+            at = dict(every) | at
         kinds: dict[int, Kind] = {}
         for name in (*wanted, *at):
             kinds.setdefault(at[name], wanted.get(name, Kind.EITHER))

@@ -1,5 +1,6 @@
 """What every file format is given, and what it gives back."""
 
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeVar
@@ -101,9 +102,14 @@ def text_column(cells: Sequence[str]) -> Any:
     return arrow.chunked_array([cells], arrow.string())
 
 
+def tidy(text: str) -> str:
+    """Return a name or label without padding, and with each accented letter in one form."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def positions_of(name: str, names: Sequence[str]) -> list[int]:
     """Return where `name` stands, disregarding letter case unless some name matches exactly."""
-    name = name.strip()
+    name, names = tidy(name), [tidy(other) for other in names]
     exact = [i for i, other in enumerate(names) if other == name]
     return exact or [i for i, other in enumerate(names) if other.casefold() == name.casefold()]
 

@@ -12,7 +12,7 @@ from gls.arrays import Floats
 from gls.exceptions import InputError, import_extra
 from gls.tables.arrow import matching, not_matching, to_numpy
 from gls.tables.decimals import decimal_mark, proves
-from gls.tables.source import Cells, Kind, Kinds
+from gls.tables.source import Cells, Kind, Kinds, tidy
 from gls.tables.spellings import (
     IDENTIFIER,
     PLAIN_FORMS,
@@ -96,7 +96,7 @@ def _to_labels(column: Any, name: str, marks: Sequence[str]) -> NDArray[np.objec
             values and is_number(label) and float(plain_number(label)) in values
         )
 
-    found = [(label or "").strip() for label in column.chunk(0).dictionary.to_pylist()]
+    found = [tidy(label or "") for label in column.chunk(0).dictionary.to_pylist()]
     labels = np.array([None if is_missing(label) else label for label in found], dtype=object)
     return labels[to_numpy(arrow.chunked_array([chunk.indices for chunk in column.chunks]))]
 

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -262,9 +263,9 @@ def test_the_confinement_database(run, data_dir):
 @pytest.mark.parametrize(
     ("flags", "opening", "ending"),
     [
-        ("--err S=MARKED", "'MARKED' (the error of S) is negative", "--missing-marks -1234 --m"),
-        ("--x MARKED", "'MARKED' is zero or negative", "-1234 in 7 rows"),
-        ("--weights MARKED", "'MARKED' (--weights) is negative", "--missing-marks -1234 --m"),
+        ("--err S=MARKED", "'MARKED' (the error of S) is negative", "--missing-marks=-1234 --m"),
+        ("--x MARKED", "'MARKED' is zero or negative", "repeated -1234"),
+        ("--weights MARKED", "'MARKED' (--weights) is negative", "--missing-marks=-1234 --m"),
         ("--x TINY", "'TINY' is zero or negative", "--missing-marks=-9.999e-09 --missing drop"),
         ("--x ZEROS", "'ZEROS' is zero or negative", "--where 'ZEROS!=0'"),
         ("--err S=GAPS:percent", "'GAPS' (the error of S) is missing", None),
@@ -278,7 +279,7 @@ def test_a_refusal_names_the_column_at_fault_and_its_mark(run, table, flags, ope
     table.assign(**marked).to_csv("lh.csv", index=False)
     err = run(f"{FIT} {flags}").err
     assert err.startswith(f"gls: error: column {opening}")
-    remedy = err.partition("if that means missing, give ")[2].removesuffix(".\n")
+    remedy = "".join(re.findall(r"missing-value mark: [a-z ]+(--.*?)\.\s", err))
     assert bool(remedy) == bool(ending)
     if ending:
         assert ending in err

@@ -336,6 +336,7 @@ def test_letter_case_tells_columns_apart_when_it_must(write):
         ("gasrichdatatable.txt", 47, None, ["Galaxy", "Ref."]),
         ("Hogg.txt", 20, None, []),
         ("BTFR_Lelli2019.mrt", 153, None, ["Name"]),
+        ("RAR.mrt", 2693, None, []),
         ("hbk.csv", 75, ",", []),
         ("pearson_york.csv", 10, ",", []),
         ("starsCYG.csv", 47, ",", []),
@@ -405,6 +406,16 @@ def test_names_and_numbers_replace_a_header(write):
     assert_clean(path, names=["TOK", "IP", "TAU"])
     assert read_table(path, "col2")["col2"].tolist() == FRAME["IP"].tolist()
     assert read_table(path, [], "col1", header_line=0)["col1"].tolist() == FRAME["TOK"].tolist()
+
+
+def test_an_accent_makes_one_label_however_it_is_composed(write):
+    table = read_table(write("x,Ba\u0308r\n1,J\xfclich\n2,Ju\u0308lich\n"), "x", "B\xe4r")
+    assert table["B\xe4r"].tolist() == ["J\xfclich"] * 2
+
+
+def test_a_name_that_two_columns_share_is_refused_when_every_column_is_read(write):
+    with pytest.raises(InputError, match=r"'err' could mean columns 2 .* and 4"):
+        read_table(write("x,err,y,err\n1,2,3,4\n"))
 
 
 def test_a_broken_first_row_is_no_title(write):
