@@ -89,6 +89,15 @@ def estimate(fit: FitView, name: str, value: float, error: float) -> Number:
     return with_decimals(value, error, fit.rounding.decimals)
 
 
+def interval_ends(fit: FitView, name: str, ends: tuple[float, float], error: float) -> list[Number]:
+    """Return the ends of a parameter's interval; a rounded slope's have its decimals."""
+    if fit.rounding is not None and name != fit.model.parameters[0]:
+        step = 10.0**-fit.rounding.decimals
+        if step < ends[1] - ends[0] < math.inf:
+            return [with_decimals(end, 0, fit.rounding.decimals) for end in ends]
+    return [parameter(fit.model, name, end, error) for end in ends]
+
+
 def slope_spreads(fit: FitView) -> dict[str, Number]:
     """Return how much each free slope differs between groups, if the slopes were let vary."""
     spreads = fit.slope_spread if fit.group_effects == "slopes" else None
@@ -135,7 +144,7 @@ def _residuals(fit: FitView) -> list[str]:
 
 
 def _parameters(fit: FitView) -> Table:
-    model, errors, intervals = fit.model, fit.stderr, fit.conf_int()
+    errors, intervals = fit.stderr, fit.conf_int()
     flags = dict.fromkeys(fit.on_bounds, "ON A BOUND")
     flags |= dict.fromkeys(fit.fixed, "fixed")
     rows: list[list[Cell]] = []
@@ -143,7 +152,7 @@ def _parameters(fit: FitView) -> Table:
         if name in flags:
             rows.append([name, exact(value), flags[name], ""])
         else:
-            ends = (parameter(model, name, end, errors[name]) for end in intervals[name])
+            ends = interval_ends(fit, name, intervals[name], errors[name])
             rows.append([name, estimate(fit, name, value, errors[name]), *ends])
     return Table(["parameter", "estimate", "95 % from", "to"], rows)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from gls.models.model import Model
 from gls.presentation import latex, verdicts
-from gls.presentation.fit_report import conditions, estimate, formula, parameter, slope_spreads
+from gls.presentation.fit_report import conditions, estimate, formula, interval_ends, slope_spreads
 from gls.presentation.forecast_report import are_named, where
 from gls.presentation.latex import Typeset, escape
 from gls.presentation.notation import Notation, mathematics, unit_of
@@ -19,6 +19,7 @@ from gls.presentation.reports import (
 from gls.presentation.rounding import Number, exact, measured, percent, significant
 from gls.presentation.views import ComparisonView, FitView, ForecastView, LeaveOneOutView
 
+UNFOLDED = 1000  # characters of room: the few columns of one law belong side by side
 ABSENT = Typeset.of("-", "--")
 
 
@@ -27,7 +28,7 @@ def law_table(fit: FitView, at: Any, level: float) -> str:
     model, notation, errors, ends = fit.model, fit.notation, fit.stderr, fit.conf_int(level)
     rows: list[list[Cell]] = []
     for name in fit.params:
-        low, high = (parameter(model, name, end, errors[name]) for end in ends[name])
+        low, high = interval_ends(fit, name, ends[name], errors[name])
         is_held = name in fit.fixed or name in fit.on_bounds
         interval = "" if is_held else _interval(low, high)
         rows.append([_label(name, model, notation), _estimate(fit, name), interval])
@@ -45,7 +46,7 @@ def law_table(fit: FitView, at: Any, level: float) -> str:
     failures = [] if fit.converged else [Verdict("NOT CONVERGED: do not trust these values.", True)]
     if reason := verdicts.why_no_errors(fit):
         failures.append(Verdict(f"NO STANDARD ERRORS: {reason}.", True))
-    return latex.render(Report("", failures, [formula(fit), table, notes]), notation)
+    return latex.render(Report("", failures, [formula(fit), table, notes]), notation, UNFOLDED)
 
 
 def laws_table(comparison: ComparisonView, at: Any, level: float) -> str:
@@ -139,16 +140,23 @@ def _notes(fits: Mapping[str, FitView], notation: Notation) -> list[str]:
         model = fit.model
         response = _label(model.response, model, notation)
         if model.logs_x:
-            shown = _joined("Power law for ", response, ": a variable's entry is its exponent.")
+            shown = _joined("Power law for ", response, ", with the exponent of each variable.")
         elif model.name == "linear":
-            shown = _joined("Linear law for ", response, ": a variable's entry is its slope.")
+            shown = _joined("Linear law for ", response, ", with the slope of each variable.")
         else:
             shown = _joined("Law for ", response, ".")
         in_logs = ["Residuals are in natural logarithms."] if model.logs_x or model.logs_y else []
+        between = []
+        if ratios := verdicts.larger_between_groups(fit):
+            most = significant(max(ratios.values()), 2)
+            between = [
+                f"With groups as the independent units they are up to {most} times as large."
+            ]
         method = [] if key == fit.method else [f"Fitted by {fit.method}."]
         sentences[key] = [
             shown,
             "Errors are one standard error.",
+            *between,
             *in_logs,
             *method,
             *conditions(fit),
@@ -158,7 +166,7 @@ def _notes(fits: Mapping[str, FitView], notation: Notation) -> list[str]:
 
 def _forecast_notes(forecasts: Mapping[str, ForecastView]) -> list[str]:
     sentences = {
-        key: [f"A prediction's interval is that of a measurement{where(own)}.", *_beyond(own)]
+        key: [f"The interval of a prediction is that of a measurement{where(own)}.", *_beyond(own)]
         for key, own in forecasts.items()
     }
     return shared_and_own(sentences, _joined)

@@ -58,7 +58,7 @@ class Typeset(str):
         return cell
 
 
-def render(report: Report, notation: Notation = PLAIN) -> str:
+def render(report: Report, notation: Notation = PLAIN, room: int = ROOM) -> str:
     """Return the report as paragraphs and tabulars. A formula takes the notation's symbols."""
     verdicts = [
         rf"\textbf{{{escape(verdict.text)}}}" if verdict.failed else escape(verdict.text)
@@ -70,7 +70,7 @@ def render(report: Report, notation: Notation = PLAIN) -> str:
         if isinstance(block, Formula):
             parts.append(f"${_formula(block, notation)}$")
         elif isinstance(block, Table):
-            parts += map(_table, block.folded(ROOM, _about_as_wide))
+            parts += map(_table, block.folded(room, _about_as_wide))
         elif block:
             parts.append("\n".join(map(_cell, block)))
     body = "\n\n\\medskip\n".join(rf"\noindent {part}" for part in parts)

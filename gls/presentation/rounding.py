@@ -60,7 +60,8 @@ def with_decimals(value: float, error: float, decimals: int) -> Number:
     """Return a value with so many decimals, and its error with at least one digit."""
     if not 0 < error < math.inf:
         return Number(f"{value:z.{decimals}f}")
-    return Number(f"{value:z.{decimals}f}", f"{error:.{max(decimals, -_magnitude(error, 1))}f}")
+    places = decimals if round(error, decimals) else -_magnitude(error, 1)
+    return Number(f"{value:z.{decimals}f}", f"{error:.{places}f}")
 
 
 def percent(fraction: float) -> str:

@@ -15,6 +15,7 @@ GREY = "0.45"
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 GUIDE: dict[str, Any] = {"color": "0.1", "lw": 0.9, "zorder": 2.7}
 LEGEND_INCHES = 1.4
+LINE_INCHES = 0.17  # of a legend
 MOST_INSIDE = 8  # entries of a legend; a longer one goes beside the axes
 
 Entry = tuple[Any, str]  # of a legend: an artist and its name
@@ -27,7 +28,8 @@ def one_axes(ax: Any, size: tuple[float, float] = (6.0, 4.2)) -> Any:
 
 def square_axes(ax: Any, entries: int) -> Any:
     """Return axes that are about square, after a legend of so many entries has taken its room."""
-    return one_axes(ax, (5.0 + LEGEND_INCHES * (entries > MOST_INSIDE), 4.8))
+    side = max(4.8, LINE_INCHES * entries + 0.8)
+    return one_axes(ax, (side + 0.2 + LEGEND_INCHES * (entries > MOST_INSIDE), side))
 
 
 def panels(ax: Any, count: int, size: tuple[float, float]) -> Any:

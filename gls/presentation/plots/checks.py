@@ -7,13 +7,15 @@ import numpy as np
 from gls.arrays import Floats
 from gls.inference.intervals import upper_tail
 from gls.presentation.plots import canvas
-from gls.presentation.plots.forecasts import draw_forecast
+from gls.presentation.plots.forecasts import draw_forecast, legend_lines
 from gls.presentation.plots.rows import Rows, bar_ends
 from gls.presentation.views import (
     FitView,
 )
 
-TREND_SPAN = 0.4  # the share of the rows that each point of a trend line is fitted to
+# A trend line's kernel, as a share of the range of x. One set by a share of the rows would follow
+# each device where a predictor, such as the radius, takes only a few values.
+TREND_WIDTH = 0.1
 LEAST_FOR_TREND = 10  # rows
 
 
@@ -22,10 +24,8 @@ def plot_predicted(fit: FitView, at: Any, label: str, level: float, ax: Any) -> 
     rows, model = Rows.of(fit), fit.model
     upper_tail(level)  # refuses a bad level, even one that goes unused
     forecast = None if at is None else fit.forecast(at, level)
-    outside = (
-        forecast is not None and len(rows.names) + 3 * len(forecast.names) > canvas.MOST_INSIDE
-    )
-    ax = canvas.one_axes(ax, (7.0, 4.8)) if outside else canvas.square_axes(ax, len(rows.names))
+    lines = len(rows.names) + (0 if forecast is None else legend_lines(forecast))
+    ax = canvas.square_axes(ax, lines)
     if model.logs_x:
         ax.set(xscale="log", yscale="log")
     bars = bar_ends(rows.y, rows.y_err, model.logs_y)
@@ -38,7 +38,7 @@ def plot_predicted(fit: FitView, at: Any, label: str, level: float, ax: Any) -> 
     response = canvas.variable_label(fit, -1)
     canvas.label_axes(ax, canvas.label("predicted ", response), canvas.label("measured ", response))
     canvas.plain_log_ticks(ax)
-    canvas.legend(ax, entries, rows.note, outside=outside)
+    canvas.legend(ax, entries, rows.note, outside=lines > canvas.MOST_INSIDE)
     return ax
 
 
@@ -78,16 +78,14 @@ def plot_residuals(fit: FitView, predictors: Any, ax: Any) -> Any:
 
 
 def _trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """Return a local linear regression with tricube weights, where the bulk of the rows lie."""
+    """Return a local linear regression with Gaussian weights, where the bulk of the rows lie."""
     first, last = np.quantile(x, [0.01, 0.99])
     grid = np.linspace(first, last, 60)
     offsets = (x - grid[:, None]) / np.ptp(x)
-    # A little further than the span, which may end on a value that many rows share.
-    reach = 1.05 * np.quantile(np.abs(offsets), TREND_SPAN, axis=1, keepdims=True) + 0.01
-    weights = np.maximum(1 - np.abs(offsets / reach) ** 3, 0) ** 3
+    weights = np.exp(-0.5 * (offsets / TREND_WIDTH) ** 2)
     weights /= weights.sum(axis=1, keepdims=True)
     centres = np.vecdot(weights, offsets)
     offsets -= centres[:, None]
     # Rows that hardly differ in x give their mean, and no slope.
-    spreads = np.vecdot(weights, offsets**2) + (0.03 * reach[:, 0]) ** 2
+    spreads = np.vecdot(weights, offsets**2) + (0.2 * TREND_WIDTH) ** 2
     return grid, weights @ y - centres * ((weights * offsets) @ y) / spreads

@@ -14,6 +14,12 @@ STAR: dict[str, Any] = {"ms": 13, "mfc": "#f0e442", "mec": "0.1", "mew": 0.8, "z
 MOST_DESCRIBED = 6  # points with a legend entry each
 
 
+def legend_lines(forecast: ForecastView) -> int:
+    """Return about how many lines the points take in a legend."""
+    count = len(forecast.names)
+    return 3 * count if count <= MOST_DESCRIBED else 2
+
+
 def draw_forecast(ax: Any, forecast: ForecastView, x: Floats, label: str) -> list[canvas.Entry]:
     """Draw the points at `x`; `label` stands for those that have no names."""
     values, (low, high) = forecast.values, forecast.prediction

@@ -41,6 +41,6 @@ def plot_offsets(fit: FitView, ax: Any) -> Any:
     what = "group (rows)" if is_named else "group, by rank"
     canvas.label_axes(ax, canvas.label("offset from the law in ", response), what)
     ax.use_sticky_edges = False
-    entries = [(points, "± 1 standard error"), (band, f"spread, ± {significant(spread, 2)}")]
+    entries = [(points, "offset ± standard error"), (band, f"spread, ± {significant(spread, 2)}")]
     canvas.legend(ax, entries)
     return ax
