@@ -84,6 +84,8 @@ def parameter(model: Model, name: str, value: float, error: float) -> Number:
 def estimate(fit: FitView, name: str, value: float, error: float) -> Number:
     """Return a parameter with its error; a rounded slope has just the decimals asked for."""
     is_slope = name != fit.model.parameters[0] and name not in fit.fixed
+    if fit.rounding is not None and name == "prefactor" and fit.model.logs_x:
+        return measured(value, error, finer_than=value / 10)  # readers will evaluate the law
     if fit.rounding is None or not is_slope or value != round(value, fit.rounding.decimals):
         return measured(value, error)
     return with_decimals(value, error, fit.rounding.decimals)

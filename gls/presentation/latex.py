@@ -7,7 +7,7 @@ from gls.presentation.notation import PLAIN, Notation
 from gls.presentation.report import Cell, Formula, Report, Table
 from gls.presentation.rounding import MISSING, Number
 
-ROOM = 64  # characters that fit the text width of an article; a wider table continues below
+ROOM = 68  # characters that fit the text width of an article; a wider table continues below
 
 _SPECIALS = {
     **{char: rf"\{char}" for char in "&%$#_{}"},

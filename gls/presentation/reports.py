@@ -68,6 +68,8 @@ def comparison_report(comparison: ComparisonView) -> Report:
         scores = [measured(study.score, study.score_stderr) for study in studies.values()]
         table = table.beside("held-out error", scores)
         notes.append(HELD_OUT.format(residual_name(first.model)))
+    if unsure := [key for key, fit in fits.items() if verdicts.larger_between_groups(fit)]:
+        notes.append(f"The groups disagree by more than the errors of {listed(unsure)} allow.")
     title = f"{'Methods' if are_methods else 'Fits'} compared"
     subjects = {key: subject(fit) for key, fit in fits.items()}
     if len(set(subjects.values())) == 1:

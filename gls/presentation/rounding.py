@@ -42,11 +42,11 @@ def exact(value: float) -> Number:
     return number._replace(digits=digits)
 
 
-def measured(value: float, error: float) -> Number:
-    """Return a value with its error, both rounded to the error's second digit."""
+def measured(value: float, error: float, finer_than: float = math.inf) -> Number:
+    """Return a value with its error, to the second digit of that or of `finer_than`, if smaller."""
     if not _sets_digits(value, error):
         return rounded(value, error)
-    return _to_place(value, error, _magnitude(error, 2) - 1)
+    return _to_place(value, error, _magnitude(min(error, finer_than or error), 2) - 1)
 
 
 def rounded(value: float, error: float) -> Number:

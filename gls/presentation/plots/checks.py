@@ -78,8 +78,8 @@ def plot_residuals(fit: FitView, predictors: Any, ax: Any) -> Any:
 
 
 def _trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """Return a local linear regression with Gaussian weights, where the bulk of the rows lie."""
-    first, last = np.quantile(x, [0.01, 0.99])
+    """Return a local linear regression with Gaussian weights, across all but stray rows."""
+    first, last = np.quantile(x, [0.001, 0.999])
     grid = np.linspace(first, last, 60)
     offsets = (x - grid[:, None]) / np.ptp(x)
     weights = np.exp(-0.5 * (offsets / TREND_WIDTH) ** 2)

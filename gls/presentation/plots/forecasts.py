@@ -28,6 +28,7 @@ def draw_forecast(ax: Any, forecast: ForecastView, x: Floats, label: str) -> lis
     is_named = are_named(forecast)
     if is_named:
         _write_names(ax, forecast, x)
+        ax.margins(0.08)  # room for them
     if len(values) > (MOST_DESCRIBED if is_named else 1):
         return [(ax.plot(x, values, "*", **STAR)[0], f"{label}\n({percent(forecast.level)})")]
     entries = []
@@ -52,10 +53,10 @@ def _write_names(ax: Any, forecast: ForecastView, x: Floats) -> None:
         ax.annotate(
             str(forecast.names[k]),
             (x[k], end if is_drawn else forecast.values[k]),
-            (3, -4) if rank % 2 else (-6, 0),
+            (0, -4 if rank % 2 else 3),
             textcoords="offset points",
-            ha="center" if rank % 2 else "right",
-            va="top" if rank % 2 else "center",
+            ha="center",
+            va="top" if rank % 2 else "bottom",
             fontsize="small",
             zorder=5,
             **canvas.AS_TYPED,
