@@ -1,15 +1,14 @@
 """``gls predict``."""
 
-import re
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gls import fusion
 from gls.arrays import Floats
 from gls.cli import output, reports, spelling
 from gls.cli.request import error_arguments, error_columns, read_errors
@@ -43,21 +42,44 @@ def predict(options: Namespace) -> bool:
     for flag in ("output", "err", "groups", "keep", "where", "abs"):
         if getattr(options, flag):
             raise InputError(f"--{flag} needs a file of points.")
-    model, group = fit.model, labels.get(options.in_group)
-    points = [read_point(own, model.predictors, model.name, "--at") for own in options.at]
+    group = labels.get(options.in_group)
+    points = [read_point(own, fit, "--at") for own in options.at]
     found = [reports.prediction(fit, own, level, group, name=name) for name, own in points]
     print("\n\n".join(map(text.render, found)) or fit.summary())
     return fit.converged
 
 
-def read_point(
-    text: str, predictors: Sequence[str], model: str, flag: str
-) -> tuple[str, dict[str, float]]:
-    """Return the name, which may be empty, and the values of ``NAME:A=1,B=2`` or ``A=1,B=2``."""
-    name, named = "", re.fullmatch(r"([^=:]+):(.+=.*)", text)
-    if named and text.partition("=")[0].strip() not in predictors:  # their names may hold colons
-        name, text = named[1].strip(), named[2]
-    return name, spelling.point(text, predictors, model, flag)
+def read_point(text: str, fit: Fit, flag: str) -> tuple[str, dict[str, float]]:
+    """Return a point's name, which may be empty, and its values.
+
+    The text is ``A=1,B=2``, or ``NAME:A=1,B=2``, or the name of a machine such as ITER.
+    """
+    predictors, before = fit.model.predictors, text.partition("=")[0].strip()
+    if "=" not in text:
+        name = spelling.resolve(text, list(fusion.POINTS), flag)
+        return name, _machine(name, fit, flag)
+    name = ""
+    if ":" in before and before not in predictors:  # whose names may hold colons
+        name, _, text = map(str.strip, text.partition(":"))
+    return name, spelling.point(text, predictors, fit.model.name, flag)
+
+
+def _machine(name: str, fit: Fit, flag: str) -> dict[str, float]:
+    """Return a machine's point, each value in the laws' unit or in SI, as the data have it."""
+    predictors = fit.model.predictors
+    known = [fusion.POINTS[own] for own in (name, f"{name}_THRESHOLD") if own in fusion.POINTS]
+    point = max(known, key=lambda own: sum(key.upper() in own for key in predictors))
+    if absent := [key for key in predictors if key.upper() not in point]:
+        raise InputError(
+            f"{flag} {name} has no value for {', '.join(absent)}. Give the point in full, as "
+            f"{name}:{','.join(f'{key}=...' for key in predictors)}"
+        )
+    in_si, found = fusion.to_si(point), {}
+    for key, ends in fit.ranges.items():
+        # Where the two differ it is by a factor of a million or more, so the data's size decides.
+        choices = np.array([point[key.upper()], in_si[key.upper()]])
+        found[key] = float(choices[np.abs(np.log(choices / np.abs(ends).max())).argmin()])
+    return found
 
 
 def _table(fit: Fit, options: Namespace, level: float, labels: dict[str, Any]) -> output.Columns:

@@ -74,3 +74,12 @@ def test_a_named_point_says_what_lies_beyond_the_data(run, table, fit):
     pd.DataFrame({"BT": [2, 2, 50], "S": [50, 1500, 1500]}).to_csv("points.csv", index=False)
     found = pd.read_csv(io.StringIO(run("predict fit.json points.csv").out))
     assert found.beyond.fillna("").tolist() == ["", "S", "BT S"]
+
+
+def test_machines_are_known_by_name_in_the_units_of_the_data(run, table, fit):
+    assert "for ITER at BT = 5.3, S = 678\n" in run("predict fit.json --at iter").out
+    assert "SPARC has no value for S" in run("predict fit.json --at SPARC").err
+    assert "Did you mean 'DEMO'" in run("predict fit.json --at DEMO1").err
+    for unit, shown in [(1, "15"), (1e6, "1.5e+07")]:
+        gls.fit({"Ip": table.BT * unit}, table.PTHR, model="loglinear").save("current.json")
+        assert f"at Ip = {shown}\n" in run("predict current.json --at ITER").out
