@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from gls import fitting
-from gls.cli import output, reports, spelling
-from gls.cli.request import parameter_names, read_request
+from gls.cli import output, reports
+from gls.cli.predicting import read_point
+from gls.cli.request import read_equalities, read_request
 from gls.cli.rows import Rows
 from gls.exceptions import InputError, unknown_name
 from gls.files import write_atomically
 from gls.presentation import latex, text
 from gls.presentation.report import MOST_NAMED, Report
-from gls.presentation.reports import report
 from gls.result import storage
 from gls.result.bootstrap import Bootstrap
 from gls.result.comparison import Comparison
@@ -54,12 +54,10 @@ class Analysis:
         files = {flag: self._value(flag) for flag in (*_FILES_OF_ONE_FIT, "--csv", "--latex")}
         output.check_outputs(files, [options.file])
         self.points = [
-            spelling.point(own, options.x, options.model, "--predict") for own in options.predict
+            read_point(own, options.x, options.model, "--predict") for own in options.predict
         ]
-        self.tests = [
-            spelling.constraint(own, parameter_names(options), "--test") for own in options.test
-        ]
-        self.reports: list[Report] = []
+        self.tests = read_equalities(options.test, options, "--test")
+        self.reports: list[Report] = []  # of the further analyses
 
     def run(self) -> bool:
         """Fit, report and write; return whether every fit converged."""
@@ -71,8 +69,10 @@ class Analysis:
             )
         with rows.named_in_errors():
             result = self._fit(arguments)
-        if not options.json or options.latex:
-            self._show(_with_selection(report(result), rows, options.where), not options.json)
+        selection = _selection(rows, options.where)
+        if not options.json:
+            found = result.report()
+            print(text.render(found._replace(blocks=[*found.blocks, *selection])), flush=True)
         self._write(result, rows)
         refusals = []  # what one subset or method cannot have does not stop the others
         for label, fit in _members(result).items() if any(map(self._given, _FOLLOW_UPS)) else ():
@@ -83,7 +83,9 @@ class Analysis:
             except InputError as error:
                 refusals.append(f"{prefix}{error}")
         if options.latex:
-            write_atomically(options.latex, "\n\n".join(map(latex.render, self.reports)).encode())
+            further = [Report("", [], [*selection])] * bool(selection) + self.reports
+            parts = [result.to_latex(), *map(latex.render, further)]
+            write_atomically(options.latex, "\n\n".join(parts).encode())
         if options.json:
             sys.stdout.write(storage.to_json(_documents(result)))
         if refusals:
@@ -108,7 +110,7 @@ class Analysis:
             write_atomically(path, output.to_csv(_by_row(result, rows)))
         if path := self._value("--plot"):
             if self.points and isinstance(result, Fit) and len(self.options.x) > 1:
-                at = {name: [own[name] for own in self.points] for name in self.options.x}
+                at = {name: [own[name] for _, own in self.points] for name in self.options.x}
                 output.write_plot(path, result.plot_predicted(at, level=self.level))
             else:
                 output.write_plot(path, result.plot(level=self.level))
@@ -133,9 +135,9 @@ class Analysis:
             show(reports.dimensionless(fit, options.dimensionless))
         boot, study = self._bootstrap(fit), self._leave_one_out(fit)
         for refits in filter(None, (boot, study)):
-            show(report(refits))
-        for point in self.points:
-            show(reports.prediction(fit, point, self.level, options.in_group, boot, study))
+            show(refits.report())
+        for name, point in self.points:
+            show(reports.prediction(fit, point, self.level, options.in_group, boot, study, name))
 
     def _bootstrap(self, fit: Fit) -> Bootstrap | None:
         options = self.options
@@ -156,10 +158,10 @@ class Analysis:
             output.write_plot(path, study.plot())
         return study
 
-    def _show(self, found: Report, printed: bool = True) -> None:
-        if printed:  # with --json, standard output holds the document alone
-            stream = sys.stderr if self.options.json else sys.stdout
-            print("\n" * bool(self.reports) + text.render(found), file=stream, flush=True)
+    def _show(self, found: Report) -> None:
+        # With --json, standard output holds the document alone.
+        stream = sys.stderr if self.options.json else sys.stdout
+        print("\n" + text.render(found), file=stream, flush=True)
         self.reports.append(found)
 
     def _value(self, flag: str) -> Any:
@@ -170,11 +172,12 @@ class Analysis:
         return value is not None and (flag == "--dimensionless" or bool(value))
 
 
-def _with_selection(found: Report, rows: Rows, conditions: list[str]) -> Report:
+def _selection(rows: Rows, conditions: list[str]) -> list[list[str]]:
+    """Return a report's block on the rows that --where kept, if it was given."""
     if not conditions:
-        return found
+        return []
     counts = f"{np.count_nonzero(rows.kept):,} of {len(rows.kept):,} rows"
-    return found._replace(blocks=[*found.blocks, [f"Selected {counts}: {'; '.join(conditions)}."]])
+    return [[f"Selected {counts}: {'; '.join(conditions)}."]]
 
 
 def _members(result: Fit | Fits | Comparison) -> Mapping[str, Fit]:

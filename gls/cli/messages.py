@@ -14,6 +14,9 @@ _REWORDINGS = {
     ),
     r"read the file with gls\.read_table\(.*?\), or (\S+), and pass": r"give \1",
     rf"\b({_READING})=(?=[ .,:]|$)": lambda m: f"--{m[1].replace('_', '-')}",
+    r"Say which standard variable it is, as in names=\{.*?\}, or list it in others=": (
+        "Give it a standard name with --names, or list it after --dimensionless"
+    ),
     r"\bkeep_totals=True": "--keep-totals",
     r'\bcomment=""': "--comment ''",
     rf'\b({_KEYWORDS})="([\w-]+)"': lambda m: f"--{m[1].replace('_', '-')} {m[2]}",

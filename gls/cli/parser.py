@@ -159,7 +159,12 @@ def _analysis(parser: argparse.ArgumentParser, one_method: bool) -> None:
         parser.set_defaults(by=None)
 
     add = _adder(parser, "further analyses")
-    add("--predict", "NAME=VALUE,...", "predict at a point; repeatable", **_REPEATED)
+    add(
+        "--predict",
+        "NAME=VALUE,...",
+        "predict at a point, perhaps titled ITER:IP=15,...; repeatable",
+        **_REPEATED,
+    )
     _intervals(add)
     add("--test", "EQUALITY", "Wald test of '4*A - B = 5', or kadomtsev; repeatable", **_REPEATED)
     add("--bootstrap", "N", "refit N resampled tables", type=_from(2))
@@ -168,13 +173,13 @@ def _analysis(parser: argparse.ArgumentParser, one_method: bool) -> None:
     add("--resample", "UNIT", about, choices=["rows", "clusters", "groups"])
     add("--leave-one-out", None, "refit without each group, and predict it")
     add("--diagnostics", None, "collinearity, and each group's influence")
-    about = "rewrite a confinement law; list its predictors that are not the ITPA's eight"
+    about = "rewrite a confinement law; list any dimensionless predictors of your own"
     add("--dimensionless", "COLUMN", about, nargs="*")
 
     add = _adder(parser, "output")
     add("--json", None, "print only the saved-fit document; of several fits, an object of them")
     add("--csv", "FILE", "the estimates, unrounded")
-    add("--latex", "FILE", "the reports, as LaTeX")
+    add("--latex", "FILE", "a table for a journal, then the further analyses")
     add("--plot", "FILE", "the law and the data, as png, pdf or svg")
     if one_method:
         add("--save", "FILE", "the fit, for gls predict and gls.load")

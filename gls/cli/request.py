@@ -11,9 +11,10 @@ from gls.cli import spelling
 from gls.cli.rows import Rows, read_rows
 from gls.cli.spelling import ErrorSpelling
 from gls.exceptions import InputError, unknown_name
-from gls.fusion import device_weights
+from gls.fusion import device_weights, kadomtsev
 from gls.inputs.error_bars import by_group, dex, relative
 from gls.inputs.labels import encode, nest
+from gls.problem.restrictions import Constraint
 from gls.tables.source import positions_of
 
 # By variable, then by group; the group None stands for all others.
@@ -23,6 +24,16 @@ Errors = dict[str, dict[str | None, ErrorSpelling]]
 def parameter_names(options: Namespace) -> list[str]:
     """Return the names that the fit's parameters will have."""
     return ["intercept" if options.model == "linear" else "prefactor", *options.x]
+
+
+def read_equalities(texts: Sequence[str], options: Namespace, flag: str) -> list[Constraint]:
+    """Return linear equalities; "kadomtsev" is that constraint in the law's own variables."""
+    return [
+        kadomtsev(options.x, options.y, others=options.dimensionless or ())
+        if text.strip().casefold() == "kadomtsev"
+        else spelling.constraint(text, parameter_names(options), flag)
+        for text in texts
+    ]
 
 
 def read_request(options: Namespace) -> tuple[Rows, dict[str, Any]]:
@@ -39,9 +50,7 @@ def read_request(options: Namespace) -> tuple[Rows, dict[str, Any]]:
         "fixed": spelling.by_name(options.fixed, parameters, "--fixed", spelling.number),
         "start": spelling.by_name(options.start, parameters, "--start", spelling.number),
         "bounds": spelling.by_name(options.bounds, parameters, "--bounds", spelling.value_range),
-        "constraints": [
-            spelling.constraint(text, parameters, "--constraint") for text in options.constraint
-        ],
+        "constraints": read_equalities(options.constraint, options, "--constraint"),
     }
     if options.device_weights and not options.groups:
         raise InputError("--device-weights needs --groups, the column that names the devices.")

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from gls import fusion
 from gls.exceptions import InputError, unknown_name
 from gls.families import FAMILIES, Family, student_t
 from gls.options import POWER_LAWS
@@ -119,10 +118,7 @@ def error_bar(text: str) -> ErrorSpelling:
 
 
 def constraint(text: str, parameters: Sequence[str], flag: str) -> Constraint:
-    """Return a linear equality such as ``4*RGEO - 8*NEL = 5``, or Kadomtsev's by that name."""
-    if text.strip().casefold() == "kadomtsev":
-        standard = fusion.kadomtsev().coefficients
-        return fusion.kadomtsev(names={name: resolve(name, parameters, flag) for name in standard})
+    """Return a linear equality such as ``4*RGEO - 8*NEL = 5``."""
     # The parameters' own names come first, since a column's name may hold any sign.
     names = "|".join(map(re.escape, sorted(parameters, key=len, reverse=True)))
     name = rf"(?:{names}|[^\W\d]\w*)"

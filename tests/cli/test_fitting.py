@@ -253,11 +253,14 @@ def test_the_confinement_database(run, data_dir):
         "NEL=5% PLTH=12% RGEO=1% KAREA=5% EPS=2.5% MEFF=8% --method gls"
     )
     assert json.loads(run(f"{line} --json").out)["objective"] == pytest.approx(7509.604225)
-    point = ",".join(f"{name}={value}" for name, value in fusion.ITER.items())
-    out = run(f"{line} --predict {point} --test kadomtsev --dimensionless").out
+    point = ",".join(
+        f"{name}={value}" for name, value in fusion.ITER.items() if f" {name} " in line
+    )
+    out = run(f"{line} --predict ITER:{point} --test kadomtsev --dimensionless").out
     assert "TAUTH = 2.3986" in out
     assert "Test of - IP - 5 BT - 8 NEL - 3 PLTH + 4 RGEO = 5" in out
     assert "rho_star" in out
+    assert "ITER" in out
 
 
 @pytest.mark.parametrize(
@@ -300,3 +303,16 @@ def test_the_flag_that_a_refusal_names_settles_it(run, text, flag, value):
     line = "fit a.txt --y y --x x --method ols --json"
     assert f" {flag}" in run(line).err
     assert json.loads(run(f"{line} {flag} {value}").out)["n"] == 4
+
+
+def test_kadomtsevs_constraint_follows_the_variables(run, table):
+    table.rename(columns={"NE20": "nel", "S": "AMIN", "PTHR": "WTH"}).to_csv("lh.csv")
+    line = "fit lh.csv --y WTH --model loglinear --method ols --test kadomtsev --x nel BT AMIN"
+    expected = f"Test of {fusion.kadomtsev(['nel', 'BT', 'AMIN'], 'WTH')}\n"
+    assert expected in run(line).out
+    assert "--dimensionless" in run(f"{line} SHARE").err
+
+
+def test_latex_says_which_rows_were_selected(run, table):
+    run(f"{FIT} --where ERA=old --latex a.tex --json")
+    assert "Selected 215 of 645 rows" in Path("a.tex").read_text()
