@@ -69,7 +69,9 @@ def formula(fit: FitView) -> Formula:
     values = [parameter(model, name, value, errors[name]) for name, value in fit.params.items()]
     if fit.rounding is not None:  # this is the law that readers will evaluate
         (first, level), *slopes = fit.params.items()
-        values[0] = rounded(level, min(errors[first], abs(level) / 10))
+        # With exact slopes its last digit must be small beside the scatter, whatever its error.
+        size = level if model.logs_x else fit.rms.total if fit.rms else math.inf
+        values[0] = rounded(level, min(errors[first], size / 10))
         values[1:] = [
             estimate(fit, name, own, errors[name])._replace(error="") for name, own in slopes
         ]

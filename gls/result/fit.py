@@ -20,7 +20,7 @@ from gls.inputs.columns import column_names, in_unit
 from gls.lazy import lazy
 from gls.models.model import Model
 from gls.presentation.notation import Notation, read_notation
-from gls.problem.restrictions import Constraint
+from gls.problem.restrictions import Constraint, read_constraints
 from gls.result import schema
 from gls.result.bootstrap import Bootstrap, bootstrap
 from gls.result.document import make_document, to_json
@@ -520,6 +520,9 @@ class Fit(PresentableFit):
         covariance = self._by_groups_covariance() if by_group else self._findings.covariance
         if covariance is None:
             raise InputError("by_group=True needs a fit with two or more groups.")
+        for own in read_constraints(constraint):
+            if len(own.coefficients) == 1 and (name := min(own.coefficients)) in self.undetermined:
+                raise InputError(f"The data do not determine {name}, so cannot test its value.")
         parts = self._dof_parts if covariance is self._findings.covariance else None
         law, imposed = self._estimate.law, self._estimate.restrictions.equalities
         return intervals.wald_test(law, covariance, parts, imposed, constraint)

@@ -193,3 +193,10 @@ def test_a_rounded_law_prints_its_decimals(threshold):
     assert re.search(r"PTHR = 0\.0\d{3,}" + "".join(slopes) + "\n", fit.rounded(1).summary())
     assert "ROUNDED TOO FAR" in fit.rounded(0).summary()
     assert "ROUNDED TOO FAR" not in fit.rounded(2).summary()
+
+
+def test_a_rounded_line_far_from_the_origin_can_be_evaluated_as_printed():
+    x = 1e6 + np.arange(20.0)
+    law = gls.fit(x, np.random.default_rng(0).normal(1.234 * x, 0.1), method="ols").rounded(2)
+    intercept, slope = map(float, re.search(r"y = (\S+) \+ (\S+) \* x", law.summary()).groups())
+    assert intercept + slope * x == pytest.approx(law.predict(x), abs=0.01)

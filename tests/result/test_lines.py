@@ -127,3 +127,5 @@ def test_an_undetermined_parameter_has_an_endless_interval(sample):
     endless = {"prefactor": (0, np.inf), "x2": (-np.inf, np.inf)}
     assert fit.conf_int() == plain.conf_int() | endless
     assert (fit.undetermined, plain.undetermined) == (("prefactor", "x2"), ())
+    with pytest.raises(gls.InputError, match="do not determine x2"):
+        fit.test(gls.Constraint({"x2": 1}, 0))
