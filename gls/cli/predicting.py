@@ -3,6 +3,7 @@
 import sys
 import warnings
 from argparse import Namespace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -43,25 +44,28 @@ def predict(options: Namespace) -> bool:
         if getattr(options, flag):
             raise InputError(f"--{flag} needs a file of points.")
     group = labels.get(options.in_group)
-    points = [read_point(own, fit, "--at") for own in options.at]
+    points = [read_point_or_machine(own, fit, "--at") for own in options.at]
     found = [reports.prediction(fit, own, level, group, name=name) for name, own in points]
     print("\n\n".join(map(text.render, found)) or fit.summary())
     return fit.converged
 
 
-def read_point(text: str, fit: Fit, flag: str) -> tuple[str, dict[str, float]]:
-    """Return a point's name, which may be empty, and its values.
-
-    The text is ``A=1,B=2``, or ``NAME:A=1,B=2``, or the name of a machine such as ITER.
-    """
-    predictors, before = fit.model.predictors, text.partition("=")[0].strip()
-    if "=" not in text:
-        name = spelling.resolve(text, list(fusion.POINTS), flag)
-        return name, _machine(name, fit, flag)
-    name = ""
+def read_point(
+    text: str, predictors: Sequence[str], model: str, flag: str
+) -> tuple[str, dict[str, float]]:
+    """Return the name, which may be empty, and the values of ``NAME:A=1,B=2`` or ``A=1,B=2``."""
+    name, before = "", text.partition("=")[0].strip()
     if ":" in before and before not in predictors:  # whose names may hold colons
         name, _, text = map(str.strip, text.partition(":"))
-    return name, spelling.point(text, predictors, fit.model.name, flag)
+    return name, spelling.point(text, predictors, model, flag)
+
+
+def read_point_or_machine(text: str, fit: Fit, flag: str) -> tuple[str, dict[str, float]]:
+    """Return the same, or the point of a machine such as ITER, whose units depend on the fit."""
+    if "=" in text:
+        return read_point(text, fit.model.predictors, fit.model.name, flag)
+    name = spelling.resolve(text, list(fusion.POINTS), flag)
+    return name, _machine(name, fit, flag)
 
 
 def _machine(name: str, fit: Fit, flag: str) -> dict[str, float]:
