@@ -19,6 +19,7 @@ NAMES = ["TOK", *(f"x{j}" for j in range(1, 10))]
 # The format of a row, and how pandas is told to read it.
 FORMS = {
     "commas": (",".join(["%s"] + ["%.6g"] * 9), {}),
+    "whole numbers, aligned with spaces": ("%-6s" + "%8d" * 9, {"sep": r"\s+"}),
     "single spaces": (" ".join(["%s"] + ["%.6g"] * 9), {"sep": r"\s+"}),
     "aligned with spaces": ("%-6s" + "%13.6g" * 9, {"sep": r"\s+"}),
     "aligned, with comments among the rows": (

@@ -9,7 +9,7 @@ import numpy as np
 
 from gls import fitting
 from gls.cli import output, reports
-from gls.cli.predicting import read_point
+from gls.cli.predicting import read_point, read_point_or_machine
 from gls.cli.request import read_equalities, read_request
 from gls.cli.rows import Rows
 from gls.exceptions import InputError, unknown_name
@@ -53,9 +53,9 @@ class Analysis:
             raise InputError(f"{flag} is for one fit; with --by, use --csv, --json or --latex.")
         files = {flag: self._value(flag) for flag in (*_FILES_OF_ONE_FIT, "--csv", "--latex")}
         output.check_outputs(files, [options.file])
-        self.points = [
-            read_point(own, options.x, options.model, "--predict") for own in options.predict
-        ]
+        for point in options.predict:
+            if "=" in point:  # a machine's name needs the fit, whose data decide the units
+                read_point(point, options.x, options.model, "--predict")
         self.tests = read_equalities(options.test, options, "--test")
         self.reports: list[Report] = []  # of the further analyses
 
@@ -109,8 +109,9 @@ class Analysis:
         if path := self._value("--residuals"):
             write_atomically(path, output.to_csv(_by_row(result, rows)))
         if path := self._value("--plot"):
-            if self.points and isinstance(result, Fit) and len(self.options.x) > 1:
-                at = {name: [own[name] for _, own in self.points] for name in self.options.x}
+            if self.options.predict and isinstance(result, Fit) and len(self.options.x) > 1:
+                points = self._points(result)
+                at = {name: [own[name] for _, own in points] for name in self.options.x}
                 output.write_plot(path, result.plot_predicted(at, level=self.level))
             else:
                 output.write_plot(path, result.plot(level=self.level))
@@ -136,8 +137,11 @@ class Analysis:
         boot, study = self._bootstrap(fit), self._leave_one_out(fit)
         for refits in filter(None, (boot, study)):
             show(refits.report())
-        for name, point in self.points:
+        for name, point in self._points(fit):
             show(reports.prediction(fit, point, self.level, options.in_group, boot, study, name))
+
+    def _points(self, fit: Fit) -> list[tuple[str, dict[str, float]]]:
+        return [read_point_or_machine(own, fit, "--predict") for own in self.options.predict]
 
     def _bootstrap(self, fit: Fit) -> Bootstrap | None:
         options = self.options

@@ -162,7 +162,7 @@ def _analysis(parser: argparse.ArgumentParser, one_method: bool) -> None:
     add(
         "--predict",
         "NAME=VALUE,...",
-        "predict at a point, perhaps titled ITER:IP=15,...; repeatable",
+        "a point, perhaps after TITLE:, or a machine such as ITER; repeatable",
         **_REPEATED,
     )
     _intervals(add)
@@ -199,7 +199,12 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("fit", metavar="FIT", help="a saved fit; alone, its summary is printed")
     points = parser.add_mutually_exclusive_group()
     points.add_argument("file", metavar="FILE", nargs="?", help="a table of points; prints CSV")
-    points.add_argument("--at", metavar="NAME=VALUE,...", help="one point; repeatable", **_REPEATED)
+    points.add_argument(
+        "--at",
+        metavar="NAME=VALUE,...",
+        help="a point, or a machine such as ITER; repeatable",
+        **_REPEATED,
+    )
     add = _adder(parser, "intervals")
     _intervals(add)
     add("--groups", "COLUMN", "each point's group")

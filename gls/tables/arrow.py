@@ -9,16 +9,16 @@ from gls.arrays import Mask
 from gls.exceptions import import_extra
 
 
-def arrow_file(content: Any) -> Any:
-    """Return a file that Arrow can read, holding a copy of some bytes.
+def arrow_bytes(content: Any) -> Any:
+    """Return a copy of some bytes in Arrow's own memory, for one of its readers.
 
-    Arrow's threads let go of a file after the call returns. If its memory is Python's, and Python
-    is exiting by then, the process aborts.
+    Arrow's threads let go of their input after the call returns. If its memory is Python's, and
+    Python is exiting by then, the process aborts.
     """
     arrow, source = import_extra("pyarrow", "cli"), np.frombuffer(content, np.uint8)
     buffer = arrow.allocate_buffer(len(source))
     np.frombuffer(buffer, np.uint8)[:] = source
-    return arrow.BufferReader(buffer)
+    return buffer
 
 
 def to_numpy(column: Any) -> NDArray[Any]:

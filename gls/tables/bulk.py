@@ -5,7 +5,7 @@ Whatever Arrow cannot vouch for is left to `grid.collect`, which reads row by ro
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,11 @@ import numpy as np
 from gls.arrays import Indices
 from gls.exceptions import import_extra
 from gls.tables import grid
-from gls.tables.arrow import arrow_file, matching, to_numpy
+from gls.tables.arrow import arrow_bytes, matching, to_numpy
 from gls.tables.grid import Layout, Row
 from gls.tables.lines import SPACE, split_lines
 from gls.tables.source import Cells, Kind, Kinds, ReadOptions
-from gls.tables.spellings import is_number, missing_spellings, proven_marks
+from gls.tables.spellings import IDENTIFIER, is_number, missing_spellings, proven_marks
 from gls.threads import usable_cores
 
 _BLOCK = 1 << 18  # bytes that stay in the cache between NumPy's passes
@@ -46,12 +46,11 @@ def read_in_bulk(
         keep[odd] = False
         keep[[row.line - layout.first_line for row in odd_rows if not row.is_comment]] = True
         lines, numbers = lines.take(_as_arrow(np.flatnonzero(keep))), numbers[keep]
-    text = _squeezed(lines) if delimiter == SPACE else _joined(lines)
-    decimal, numeric = _foreseen(sample, delimiter, kinds, options)
-    table = _parse(text, delimiter, layout.width, kinds, numeric, decimal, options)
-    if table is None and numeric:  # as text, a faulty cell can be named, or an unusual one read
-        decimal = options.decimal
-        table = _parse(text, delimiter, layout.width, kinds, set(), decimal, options)
+    content = arrow_bytes(_squeezed(lines) if delimiter == SPACE else _joined(lines))
+    for decimal, types in _attempts(sample, delimiter, kinds, options):
+        table = _parse(content, delimiter, layout.width, types, decimal, options)
+        if table is not None:
+            break
     if table is None or table.num_rows != len(numbers):
         return None
     for _ in grid.data_rows(odd_rows, layout, options):  # refuses totals, and warns of comments
@@ -116,53 +115,62 @@ def _has_plain_quotes(lines: Any, delimiter: str) -> bool:
     return not (counts % 2).any() and (delimiter == SPACE or not matching(lines, padded).any())
 
 
-def _foreseen(
+def _attempts(
     sample: Sequence[Row], delimiter: str, kinds: Kinds, options: ReadOptions
-) -> tuple[str | None, set[int]]:
-    """Return the decimal mark if the first rows settle it, and the columns to parse with it."""
-    missing = set(missing_spellings(options.missing_marks))
-    columns = {}
+) -> Iterator[tuple[str | None, dict[int, Any]]]:
+    """Return decimal marks and Arrow types to try: what the first rows suggest, and lastly text.
+
+    Text is slow to convert, but a faulty cell can then be named, and an unusual one read.
+    """
+    arrow, missing = import_extra("pyarrow", "cli"), set(missing_spellings(options.missing_marks))
+    label = arrow.dictionary(arrow.int32(), arrow.string())
+    text = {i: label if kind is Kind.LABELS else arrow.string() for i, kind in kinds.items()}
+    real, whole = {}, {}
     for i, kind in kinds.items():
         cells = {cell for row in sample for cell in row.cells[i : i + 1]} - missing
-        # Whole numbers may yet prove to be identifiers, whose digits must be kept.
-        is_measured = all(map(is_number, cells)) and not all(map(str.isdecimal, cells))
-        if kind is Kind.NUMBERS or (kind is Kind.EITHER and is_measured):
-            columns[i] = cells
-    marks = proven_marks(cell for cells in columns.values() for cell in cells)
-    if options.decimal:
-        decimal = options.decimal
-    elif "." in marks or (delimiter == "," and not marks):
-        decimal = "."
-    elif marks and delimiter != ",":
-        decimal = ","
-    else:
-        return None, set()
-    return decimal, {i for i, own in columns.items() if proven_marks(own) <= {decimal}}
+        if kind is Kind.LABELS or not all(map(is_number, cells)):
+            continue
+        is_whole = all(cell.removeprefix("-").isdecimal() for cell in cells)
+        if is_whole and not any(re.match(IDENTIFIER, cell) for cell in cells):
+            whole[i] = arrow.int64()  # needs no decimal mark, and keeps an identifier's digits
+        if kind is Kind.NUMBERS or not is_whole:
+            real[i] = cells
+    decimal = options.decimal or _settled_mark(real.values(), delimiter)
+    floats = {i: arrow.float64() for i in real if decimal and proven_marks(real[i]) <= {decimal}}
+    if whole.keys() - floats:
+        yield decimal, text | whole | floats
+    if floats:
+        yield decimal, text | floats
+    yield options.decimal, text
+
+
+def _settled_mark(columns: Iterable[set[str]], delimiter: str) -> str | None:
+    """Return the decimal mark, if some first cells leave `decimals.decimal_mark` no other."""
+    marks = proven_marks(cell for cells in columns for cell in cells)
+    if "." in marks or (delimiter == "," and not marks):
+        return "."
+    return "," if marks and delimiter != "," else None
 
 
 def _parse(
-    text: Any,
+    content: Any,
     delimiter: str,
     width: int,
-    kinds: Kinds,
-    numeric: set[int],
+    types: dict[int, Any],
     decimal: str | None,
     options: ReadOptions,
 ) -> Any:
     """Return an Arrow table whose columns are named by position, or None if it fails."""
     arrow, csv = import_extra("pyarrow", "cli"), import_extra("pyarrow.csv", "cli")
-    label = arrow.dictionary(arrow.int32(), arrow.string())
-    types = {str(i): label if kind is Kind.LABELS else arrow.string() for i, kind in kinds.items()}
+    names = [str(i) for i in range(width)]
     try:
         return csv.read_csv(
-            arrow_file(text),
-            csv.ReadOptions(
-                column_names=[str(i) for i in range(width)], use_threads=usable_cores() > 1
-            ),
+            arrow.BufferReader(content),
+            csv.ReadOptions(column_names=names, use_threads=usable_cores() > 1),
             csv.ParseOptions(delimiter=delimiter),
             csv.ConvertOptions(
-                column_types=types | {str(i): arrow.float64() for i in numeric},
-                include_columns=list(types),
+                column_types={names[i]: own for i, own in types.items()},
+                include_columns=[names[i] for i in types],
                 null_values=missing_spellings(options.missing_marks),
                 decimal_point=decimal or ".",
             ),

@@ -418,6 +418,14 @@ def test_a_name_that_two_columns_share_is_refused_when_every_column_is_read(writ
         read_table(write("x,err,y,err\n1,2,3,4\n"))
 
 
+def test_whole_numbers_in_the_first_rows_bind_no_later_one(write):
+    rows = "id x y\n" + "1 0 0.5\n" * 300
+    table = read_table(write(rows + f"{2**62 + 1} 0 1\n"))
+    assert (table["id"][-1], table["x"][-1]) == (str(2**62 + 1), 0)
+    table = read_table(write(rows + f"{2**62 + 1} 0.25 1\n"))
+    assert (table["id"][-1], table["x"][-1]) == (str(2**62 + 1), 0.25)
+
+
 def test_a_broken_first_row_is_no_title(write):
     with pytest.raises(InputError, match="line 1 has 2 fields"):
         read_table(write("1 2\n1 2 3\n4 5 6\n"))
