@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from gls.estimators.choice import ESTIMATORS, estimator_for, read_problem
+from gls.estimators.degeneracy import explain_prefactor
 from gls.estimators.interface import Estimator
 from gls.exceptions import ConvergenceWarning, InputError, unknown_name
 from gls.families import Family
 from gls.jobs import run_jobs
-from gls.models.model import out_of_range
 from gls.options import DEFAULT_METHOD, MAX_ITERATIONS
 from gls.problem.identifiability import explain_undetermined
 from gls.problem.restrictions import Constraint
@@ -150,8 +150,8 @@ def fit(
             raise InputError(explain_undetermined(problem.table, problem.model))
         reason = solution.estimator.explain_failure(problem, solution.best, 0)
         warnings.warn(f'method="{method}": {reason}', ConvergenceWarning, stacklevel=2)
-    elif problem.model.logs_x and (refusal := out_of_range(problem.model, solution.law.natural())):
-        raise InputError(refusal)
+    elif problem.model.logs_x and problem.model.is_out_of_range(solution.law.natural()):
+        raise InputError(explain_prefactor(problem, 0, solution.law.theta, solution.law.natural()))
     return Fit(solution.estimate(), solution)
 
 
@@ -202,7 +202,7 @@ def fit_many(
             jobs,
             [len(job) for job in jobs],
             rows=table.most_rows,
-            in_python=table.function is not None,
+            in_python=table.formula.in_python,
             threads=threads,
             executor=executor,
             progress=progress,
@@ -257,7 +257,10 @@ def _check_max_iter(max_iter: int) -> None:
 
 def _batches(table: Table) -> list[range]:
     """Return ranges of problems of about equal work. A large problem is a batch of its own."""
-    edges, size = table.edges, 64 if table.function else max(table.batch_rows(BATCH_SLOTS), 1)
+    edges, size = (
+        table.edges,
+        64 if table.formula.in_python else max(table.batch_rows(BATCH_SLOTS), 1),
+    )
     large = np.flatnonzero(np.diff(edges) > size)
     cuts = np.unique(
         [0, *edges.searchsorted(np.arange(0, edges[-1], size)), *large, table.n_problems]

@@ -64,31 +64,36 @@ class Objective:
         self._workers, self._p, model = workers, problem.table.n_parameters, problem.model
         self._law = Law.of(model, problem.table, np.zeros(self._p))
         matrix, offset = self._law.natural_map()
-        log_units = np.log(self._estimator.sigma_unit(problem.table)[0]).repeat(
+        log_sigma_units = np.log(self._estimator.sigma_unit(problem.table)[0]).repeat(
             problem.table.most_segments
         )
-        self._to_theta, self._origin = np.linalg.inv(matrix), np.concatenate((offset, log_units))
+        self._to_theta, self._origin = (
+            np.linalg.inv(matrix),
+            np.concatenate((offset, log_sigma_units)),
+        )
         groups = problem.group_names
-        scales = [""] if groups is None else [f"[{label}]" for label in groups]
-        self.names = [*model.parameters, *(f"log sigma_obs{label}" for label in scales)]
+        labels = [""] if groups is None else [f"[{label}]" for label in groups]
+        self.names = [*model.parameters, *(f"log sigma_obs{label}" for label in labels)]
         if model.logs_x:
             self.names[0] = "log prefactor"
         self._idle: list[_Buffers] = []  # one for each thread that calls
 
     @property
     def start(self) -> Floats:
-        """A starting point: the orthogonal fit, or `start`, with scales from its residuals."""
+        """A starting point: the orthogonal fit, or `start`, with sigmas from its residuals."""
         table = self._problem.table
         criterion = self._estimator.criterion
         owners = np.zeros(1, np.intp)
         theta = starts_for(table, owners).orthogonal
-        scales = self._estimator.unknown_sigmas(table, 1)
+        log_sigmas = self._estimator.unknown_sigmas(table, 1)
         if np.isnan(theta[0, 0]):
             raise InputError(explain_undetermined(table, self._problem.model))
         if table.given is not None:
             theta = np.where(np.isnan(table.given), theta, table.given)
-        Evaluator(table, criterion, owners, theta, scales).evaluate(False)
-        return np.concatenate([self._law.natural(theta[0]), scales[0] + self._origin[self._p :]])
+        Evaluator(table, criterion, owners, theta, log_sigmas).evaluate(False, owners)
+        return np.concatenate(
+            [self._law.natural(theta[0]), log_sigmas[0] + self._origin[self._p :]]
+        )
 
     def __call__(self, theta: Any) -> tuple[float, Floats]:
         """Return the value and the gradient at `theta`."""
@@ -121,10 +126,10 @@ class Objective:
         np.subtract(theta, self._origin, own.shifted)
         self._to_theta.dot(own.natural, own.parameters)
         if own.evaluator.is_small:
-            own.evaluator.evaluate(second)
+            own.evaluator.evaluate(second, own.evaluator.owners)
         else:
             with Threads(self._workers) as threads:
-                own.evaluator.evaluate(second, threads)
+                own.evaluator.evaluate(second, own.evaluator.owners, threads)
         return own
 
     def __getstate__(self) -> dict[str, Any]:
@@ -137,9 +142,9 @@ class _Buffers:
     def __init__(self, table: Table, criterion: Criterion) -> None:
         p = table.n_parameters
         self.parameters, self.shifted = np.empty(p), np.empty(p + table.most_segments)
-        self.natural, scales = self.shifted[:p], self.shifted[None, p:]
+        self.natural, log_sigmas = self.shifted[:p], self.shifted[None, p:]
         self.evaluator = Evaluator(
-            table, criterion, np.zeros(1, np.intp), self.parameters[None], scales
+            table, criterion, np.zeros(1, np.intp), self.parameters[None], log_sigmas
         )
         sums = self.evaluator.sums
         self.totals, self.slopes = sums.totals[0], sums.records[0, :, SLOPE]

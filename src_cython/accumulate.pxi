@@ -1,8 +1,8 @@
 # Sums over rows: dot products of a block's derivatives with its columns (d eta / d theta, then the
 # variance bases), folded at the end into derivatives in theta. Those that involve the variance or
-# the scale are folded for each segment; the common ones only once for all.
+# the sigma are folded for each segment; the common ones only once for all.
 
-cdef enum:  # the record of one scale; as in gls.solver.evaluation
+cdef enum:  # the record of one sigma; as in gls.solver.evaluation
     SLOPE
     CURVATURE
     INFORMATION  # the robust scatter's window, summed with precision^2
@@ -68,11 +68,12 @@ cdef void add_block(
         add_dots(&dots, block.d_eta_v, design, p)
         add_dot(&dots, block.d_v_v, ONES)
     elif second:
-        if model.data.link == EXPONENTIAL and not freezes_mean(model):
+        if model.data.link == EXPONENTIAL and not model.criterion.freezes_mean:
             plain = model.n_plain
         # A correlation with y enters a power law's variance with the gain, not with its square.
-        for i in range(strips * LANES if plain < model.n_bases else 0):
-            block.spare[i] = block.d_eta_v[i] - block.d_v[i]
+        if plain < model.n_bases:
+            for i in range(strips * LANES):
+                block.spare[i] = block.d_eta_v[i] - block.d_v[i]
         dots.lanes = add_matrix(dots.lanes, block.d_eta_v, bases, plain, design, p, strips)
         dots.lanes = add_matrix(
             dots.lanes, block.spare, bases + plain, model.n_bases - plain, design, p, strips)
@@ -95,10 +96,11 @@ cdef void fold_common(
     cdef const double* row = lanes.sums + 1 + p
     drain_all(lanes.common, lanes.sums, count_common(model, second))
     add_multiple(totals, 1, lanes.sums, 1 + p)
-    for i in range(p if second else 0):
-        add_multiple(hessian + i * p, 1, row, i)
-        hessian[i * p + i] += 0.5 * row[i]
-        row += i + 1
+    if second:
+        for i in range(p):
+            add_multiple(hessian + i * p, 1, row, i)
+            hessian[i * p + i] += 0.5 * row[i]
+            row += i + 1
 
 
 cdef inline void add_slopes(
@@ -114,7 +116,7 @@ cdef void fold_segment(
     const Model* model, Py_ssize_t segment, const Lanes* lanes, bint second, double* totals,
     double* record,
 ) noexcept nogil:
-    # Add to `totals`, as fold_common does, and to the scale's `record`.
+    # Add to `totals`, as fold_common does, and to the sigma's `record`.
     cdef const Data* data = model.data
     cdef Py_ssize_t j, c, k, p = data.p, bases = model.n_bases
     cdef double* hessian = totals + 1 + p
@@ -137,7 +139,8 @@ cdef void fold_segment(
                 add_multiple(hessian + j * p, model.slopes[c * p + j], row, p)
         row += p
         between_bases += c + 1
-    for k in range(1, data.n_terms if model.propagates and data.link != SUPPLIED else 0):
-        if data.terms[k].second:
-            hessian[data.terms[k].first * p + data.terms[k].second] += (
-                term_factor(data, segment, k) * by_basis[model.basis_of[k]])
+    if model.propagates and data.link != SUPPLIED:
+        for k in range(1, data.n_terms):
+            if data.terms[k].second:
+                hessian[data.terms[k].first * p + data.terms[k].second] += (
+                    term_factor(data, segment, k) * by_basis[model.basis_of[k]])

@@ -1,4 +1,4 @@
-# What is summed over the rows, and its derivatives in the mean, the variance v and the scale t.
+# What is summed over the rows, and its derivatives in the mean, the variance v and the log sigma t.
 #
 # With l = log sigma_mod and u = log(sigma_obs / sigma_mod), every criterion is loss(q), where
 #
@@ -13,6 +13,9 @@ cdef struct Powers:
     double u_l  # d u / d l
     double log_term  # the likelihood adds this multiple of l
 
+# The closed form of the Rao loss's curvature cancels as 1e-16 / q; below this q, its series is good
+# to 1e-12.
+cdef double SERIES_LIMIT = 1e-4
 cdef double TINY = 1e-300  # keeps q off zero, where the Rao derivatives read 0 / 0
 
 
@@ -28,7 +31,7 @@ cdef inline Powers powers_of(const Criterion* criterion) noexcept nogil:
 
 
 cdef inline void load_ratio(
-    const Model* model, Py_ssize_t slot, double scale, Py_ssize_t strips
+    const Model* model, Py_ssize_t slot, double sigma, Py_ssize_t strips
 ) noexcept nogil:
     # 1 / (2 v), and sigma_obs / sigma_mod into `spare`.
     cdef Block* block = model.block
@@ -38,14 +41,14 @@ cdef inline void load_ratio(
     if model.criterion.form == PROPORTIONAL:
         for i in range(strips * LANES):
             block.half_precision[i] = 0.5 / block.variance[i] if block.variance[i] > 0 else NAN
-            block.spare[i] = scale
+            block.spare[i] = sigma
         return
     if model.criterion.form == RELATIVE:
         unit = model.data.y + slot
     for i in range(strips * LANES):
         inverse = inverse_root(block.variance[i]) if block.variance[i] > 0 else NAN
         block.half_precision[i] = 0.5 * inverse * inverse
-        block.spare[i] = scale * fabs(unit[i]) * inverse
+        block.spare[i] = sigma * fabs(unit[i]) * inverse
 
 
 cdef inline void add_scatter(const Model* model, double t, Py_ssize_t strips) noexcept nogil:
@@ -61,15 +64,15 @@ cdef inline void add_scatter(const Model* model, double t, Py_ssize_t strips) no
 cdef inline void load_coefficients(
     const Model* model, Py_ssize_t slot, double t, Py_ssize_t strips
 ) noexcept nogil:
-    # a, b, b1, b2 and 1 / (2 v). t is the log of the scale; for ROBUST it is the scatter squared.
+    # a, b, b1, b2 and 1 / (2 v). t is the log of the sigma; for ROBUST it is the scatter squared.
     cdef Block* block = model.block
     cdef const Criterion* criterion = model.criterion
     cdef Kind kind = criterion.kind
     cdef Py_ssize_t i, n = strips * LANES
-    cdef double inverse, ratio, scale = model.scale
+    cdef double inverse, ratio, sigma = model.sigma
     cdef double location = 0.25 * criterion.location_metric / criterion.scale_metric
     if kind == RAO:
-        load_ratio(model, slot, scale, strips)
+        load_ratio(model, slot, sigma, strips)
         for i in range(n):
             ratio = block.spare[i]
             inverse = 0.25 / ratio
@@ -79,7 +82,7 @@ cdef inline void load_coefficients(
             block.b2[i] = block.b[i] + 0.5
         return
     if kind == DIVERGENCE:  # Kullback-Leibler, of the observed from the modelled
-        load_ratio(model, slot, scale, strips)
+        load_ratio(model, slot, sigma, strips)
         for i in range(n):
             ratio = block.spare[i] * block.spare[i]
             block.a[i] = block.half_precision[i]
@@ -90,19 +93,21 @@ cdef inline void load_coefficients(
     fill(block.b1, 2 if kind == LIKELIHOOD else 0, n)
     fill(block.b2, 0, n)
     if not model.propagates:
-        fill(block.a, 1 / (scale * scale) if kind == BISQUARE else 1, n)
+        fill(block.a, 1 / (sigma * sigma) if kind == BISQUARE else 1, n)
         fill(block.half_precision, 0, n)
         return
-    ratio = 2 / (scale * scale) if kind == LIKELIHOOD else 2
-    if kind == ROBUST:  # the Rao distance at sigma_obs = tie sigma_mod
+    ratio = 2 / (sigma * sigma) if kind == LIKELIHOOD else 2
+    if kind == ROBUST:  # the Rao distance at sigma_obs = sigma_ratio sigma_mod
         add_scatter(model, t, strips)
-        fill(block.b, 0.25 * (criterion.tie - 1) * (criterion.tie - 1) / criterion.tie + TINY, n)
-        ratio = 2 * location / criterion.tie
+        ratio = criterion.sigma_ratio
+        fill(block.b, 0.25 * (ratio - 1) * (ratio - 1) / ratio + TINY, n)
+        ratio = 2 * location / ratio
     for i in range(n):
         block.half_precision[i] = 0.5 / block.variance[i] if block.variance[i] > 0 else NAN
         block.a[i] = ratio * block.half_precision[i]
-    for i in range(n if kind == LIKELIHOOD else 0):
-        block.b[i] = vector_log(block.variance[i]) + 2 * t
+    if kind == LIKELIHOOD:
+        for i in range(n):
+            block.b[i] = vector_log(block.variance[i]) + 2 * t
 
 
 cdef inline void rao_loss(Model* model, bint second, Py_ssize_t n) noexcept nogil:
@@ -121,12 +126,12 @@ cdef inline void rao_loss(Model* model, bint second, Py_ssize_t n) noexcept nogi
         d = vector_log1p(block.loss[i])
         block.loss[i] = metric * d * d
         block.loss1[i] = 2 * metric * d * block.spare[i]
-    for i in range(n if second else 0):
-        # The closed form cancels as 1e-16 / q; under q = 1e-4 its series is good to 1e-12.
-        q, ratio = block.q[i], block.spare[i]
-        series = metric * (-8.0 / 3 + q * (64.0 / 15 - q * (192.0 / 35)))
-        block.loss2[i] = (2 * metric - block.loss1[i] * (q + 0.5)) * ratio * ratio
-        block.loss2[i] = series if q < 1e-4 else block.loss2[i]
+    if second:
+        for i in range(n):
+            q, ratio = block.q[i], block.spare[i]
+            series = metric * (-8.0 / 3 + q * (64.0 / 15 - q * (192.0 / 35)))
+            block.loss2[i] = (2 * metric - block.loss1[i] * (q + 0.5)) * ratio * ratio
+            block.loss2[i] = series if q < SERIES_LIMIT else block.loss2[i]
 
 
 cdef inline void apply_bisquare(
@@ -188,19 +193,20 @@ cdef inline void differentiate(const Model* model, bint second, Py_ssize_t strip
         block.d_eta[i] = one * q_mean
         block.d_v[i] = one * q_l * block.half_precision[i]
         block.d_t[i] = one * (block.b1[i] - k.in_t * z)
-    for i in range(strips * LANES if second else 0):
-        one, two = weights[i] * block.loss1[i], weights[i] * block.loss2[i]
-        l_v, b2 = block.half_precision[i], block.b2[i]
-        q_mean = -2 * block.a[i] * block.residual[i]
-        z = block.a[i] * block.residual[i] * block.residual[i]
-        q_l, q_t = k.u_l * block.b1[i] + k.log_term - k.in_l * z, block.b1[i] - k.in_t * z
-        block.d_eta_eta[i] = two * q_mean * q_mean + 2 * one * block.a[i]
-        block.d_eta_v[i] = q_mean * (two * q_l - k.in_l * one) * l_v
-        block.d_eta_t[i] = q_mean * (two * q_t - k.in_t * one)
-        block.d_v_v[i] = l_v * l_v * (
-            two * q_l * q_l + one * (k.in_l * k.in_l * z + k.u_l * k.u_l * b2 - 2 * q_l))
-        block.d_v_t[i] = l_v * (two * q_l * q_t + one * (k.in_l * k.in_t * z + k.u_l * b2))
-        block.d_t_t[i] = two * q_t * q_t + one * (k.in_t * k.in_t * z + b2)
+    if second:
+        for i in range(strips * LANES):
+            one, two = weights[i] * block.loss1[i], weights[i] * block.loss2[i]
+            l_v, b2 = block.half_precision[i], block.b2[i]
+            q_mean = -2 * block.a[i] * block.residual[i]
+            z = block.a[i] * block.residual[i] * block.residual[i]
+            q_l, q_t = k.u_l * block.b1[i] + k.log_term - k.in_l * z, block.b1[i] - k.in_t * z
+            block.d_eta_eta[i] = two * q_mean * q_mean + 2 * one * block.a[i]
+            block.d_eta_v[i] = q_mean * (two * q_l - k.in_l * one) * l_v
+            block.d_eta_t[i] = q_mean * (two * q_t - k.in_t * one)
+            block.d_v_v[i] = l_v * l_v * (
+                two * q_l * q_l + one * (k.in_l * k.in_l * z + k.u_l * k.u_l * b2 - 2 * q_l))
+            block.d_v_t[i] = l_v * (two * q_l * q_t + one * (k.in_l * k.in_t * z + k.u_l * b2))
+            block.d_t_t[i] = two * q_t * q_t + one * (k.in_t * k.in_t * z + b2)
 
 
 cdef inline void scatter_equation(
@@ -233,9 +239,10 @@ cdef inline void scatter_equation(
         block.kept_square[i] = block.kept[i] * block.square[i]
         block.d_t[i] = block.kept[i] * precision * (z2 - target)
         block.d_t_t[i] = (block.kept[i] * z2 - fall * (z2 - target)) * precision * precision
-    for i in range(strips * LANES if second else 0):
-        v_t = unit[i] * unit[i]
-        block.d_eta_t[i], block.d_v_t[i] = block.d_eta_v[i] * v_t, block.d_v_v[i] * v_t
+    if second:
+        for i in range(strips * LANES):
+            v_t = unit[i] * unit[i]
+            block.d_eta_t[i], block.d_v_t[i] = block.d_eta_v[i] * v_t, block.d_v_v[i] * v_t
 
 
 cdef void load_block(
@@ -249,7 +256,7 @@ cdef void load_block(
         model.ahead, model.ahead_end = slot + BLOCK, slot + BLOCK + strips * LANES
     fetch_ahead(model)
     if first:
-        model.scale = vector_exp(t)
+        model.sigma = vector_exp(t)
     if first or not model.uniform:
         if model.propagates:
             load_variance(model, segment, slot, 1 if model.uniform else strips)

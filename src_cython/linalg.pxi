@@ -4,12 +4,21 @@
 # projector P = I - Q'Q, the matrix P H P + c Q'Q acts as H on the allowed directions and is
 # definite exactly when H is definite there, so one Cholesky factor both solves and verifies.
 
+cdef double LAST_PLACES = 1e-15  # what a few operations lose to rounding, relatively
+cdef double NEGLIGIBLE = 1e-13  # what a factorisation or a projection can lose; less is zero
+cdef double OVERSHOOT = 1e-12  # more than either, so that a step to a bound lands on it
+cdef double NEAR_REACH = 0.4  # a damped step this share of its reach is long enough
+
+cdef enum:
+    MOST_PROJECTIONS = 100000  # they converge linearly, and slowly at a shallow angle
+    BISECTIONS = 14  # of the 14 decades that a shift may span, to within 0.2 %
+
 cdef struct Limits:
     Py_ssize_t count
     const double* equalities  # `count` rows: the coefficients, then the right-hand side
     const double* lower  # NULL without bounds
     const double* upper
-    const double* tilt  # the bounds on parameter 0 are on tilt . theta; tilt[0] is 1
+    const double* intercept_row  # parameter 0 is bounded as this . theta; its first entry is 1
 
 cdef struct System:
     Py_ssize_t p
@@ -54,7 +63,7 @@ cdef inline void add_multiple(
 cdef inline double bounded(
     const Limits* limits, const double* vector, Py_ssize_t j, Py_ssize_t p
 ) noexcept nogil:
-    return vector[j] if j else inner(limits.tilt, vector, p)
+    return vector[j] if j else inner(limits.intercept_row, vector, p)
 
 
 cdef inline double outward(
@@ -62,9 +71,10 @@ cdef inline double outward(
 ) noexcept nogil:
     # The sign of the way out, for a parameter on a bound (to within rounding); 0 inside.
     cdef double value = bounded(limits, theta, j, p)
-    cdef double rounding = 1e-15 * (fabs(value) + fabs(theta[j]))
+    cdef double rounding = LAST_PLACES * (fabs(value) + fabs(theta[j]))
     if j == 0:
-        rounding += 1e-15 * largest(limits.tilt + 1, p - 1) * largest(theta + 1, p - 1)
+        rounding += (
+            LAST_PLACES * largest(limits.intercept_row + 1, p - 1) * largest(theta + 1, p - 1))
     return (value >= limits.upper[j] - rounding) - <double> (value <= limits.lower[j] + rounding)
 
 
@@ -97,7 +107,7 @@ cdef double forbid_next(System* system) noexcept nogil:
     project(system, direction)
     project(system, direction)  # twice is enough for Gram-Schmidt
     cdef double length = sqrt(inner(direction, direction, p))
-    if not length > 1e-13 * before:
+    if not length > NEGLIGIBLE * before:
         return 0
     for j in range(p):
         direction[j] /= length
@@ -125,7 +135,7 @@ cdef void forbid(System* system, const Limits* limits, double* theta) noexcept n
                 fill(direction, 0, p)
                 direction[j] = 1
                 if j == 0:
-                    memcpy(direction, limits.tilt, p * sizeof(double))
+                    memcpy(direction, limits.intercept_row, p * sizeof(double))
                 forbid_next(system)
 
 
@@ -133,12 +143,12 @@ cdef bint make_feasible(System* system, const Limits* limits, double* theta) noe
     # Alternating projections onto the equalities and the bounds; false if they do not meet.
     cdef Py_ssize_t _
     cdef double moved
-    for _ in range(100000):
+    for _ in range(MOST_PROJECTIONS):
         forbid(system, limits, theta)
         if limits.lower == NULL:
             return True
         moved = clip_to_bounds(limits, theta, system.p)
-        if limits.count == 0 or moved <= 1e-13 * (1 + largest(theta, system.p)):
+        if limits.count == 0 or moved <= NEGLIGIBLE * (1 + largest(theta, system.p)):
             return True
     return False
 
@@ -212,17 +222,17 @@ cdef void damped_step(
     # `reach` long, as in a trust region. A looser shift would creep away from a ridge.
     cdef Py_ssize_t _, p = system.p
     cdef double size = largest(system.matrix, p * p) + largest(gradient, p) / reach + 1e-300
-    cdef double shift, low = 1e-13 * size, high = 2 * p * size
+    cdef double shift, low = NEGLIGIBLE * size, high = 2 * p * size
     cdef double* trial = system.held + p
     fill(step, NAN, p)
-    for _ in range(14):
+    for _ in range(BISECTIONS):
         shift = sqrt(low) * sqrt(high) if isfinite(step[0]) else high
         if factorise(system, shift, 0):
             solve_downhill(system, gradient, trial)
             if largest(trial, p) <= reach:
                 memcpy(step, trial, p * sizeof(double))
                 high = shift
-                if largest(step, p) > 0.4 * reach:
+                if largest(step, p) > NEAR_REACH * reach:
                     return
                 continue
         low = shift
@@ -256,13 +266,15 @@ cdef bint newton_direction(
     while blocked:
         forbid(system, limits, NULL)
         load_matrix(system, hessian)
-        definite = factorise(system, 0, 1e-13)
+        definite = factorise(system, 0, NEGLIGIBLE)
         if definite:
             solve_downhill(system, gradient, step)
         else:
             damped_step(system, gradient, reach, step)
         blocked = False
-        for j in range(p - 1 if limits.lower != NULL else -1, -1, -1):
+        if limits.lower == NULL:
+            break
+        for j in range(p - 1, -1, -1):
             if system.held[j]:
                 step[j] -= bounded(limits, step, j, p)
             elif not blocked and bounded(limits, step, j, p) * outward(limits, theta, j, p) > 0:
@@ -276,11 +288,14 @@ cdef inline double room(
     # The fraction of a step that stays within the bounds. It errs long, to land on the bound.
     cdef double bound, along, fraction = 1
     cdef Py_ssize_t j
-    for j in range(p if limits.lower != NULL else 0):
+    if limits.lower == NULL:
+        return 1
+    for j in range(p):
         along = bounded(limits, step, j, p)
         if along != 0 and along * outward(limits, theta, j, p) <= 0:
             bound = limits.upper[j] if along > 0 else limits.lower[j]
-            fraction = min(fraction, (bound - bounded(limits, theta, j, p)) / along * (1 + 1e-12))
+            fraction = min(
+                fraction, (bound - bounded(limits, theta, j, p)) / along * (1 + OVERSHOOT))
     return fraction
 
 

@@ -7,7 +7,7 @@
 # The a_c are products of slopes and the Z_c are columns of error covariances. All the errors
 # that are constant in a segment share basis column 0, which is ones, so they cost no row work.
 
-cdef enum Kind:  # gls.problem.criteria.Kind
+cdef enum Kind:  # gls.solver.criterion.Kind
     RAO
     DIVERGENCE
     LIKELIHOOD
@@ -16,12 +16,12 @@ cdef enum Kind:  # gls.problem.criteria.Kind
     BISQUARE
     ROBUST
 
-cdef enum Form:  # gls.problem.criteria.Form
+cdef enum Form:  # gls.solver.criterion.Form
     CONSTANT
     RELATIVE
     PROPORTIONAL
 
-cdef struct Window:  # gls.problem.window.Window
+cdef struct Window:  # gls.estimators.robust.Window
     double width
     double mean
     double slope
@@ -29,15 +29,17 @@ cdef struct Window:  # gls.problem.window.Window
     double drift
     double noise
 
-cdef struct Criterion:  # gls.problem.criteria.Criterion
+cdef struct Criterion:  # gls.solver.criterion.Criterion
     Kind kind
     Form form
-    bint one_scale
+    bint one_sigma
     bint reweights
     double location_metric
     double scale_metric
-    double tie
     double cutoff
+    bint errors_follow_mean
+    bint freezes_mean
+    double sigma_ratio
     Window window
 
 cdef struct Block:  # one struct, so the compiler can see that the arrays do not overlap
@@ -56,7 +58,7 @@ cdef struct Block:  # one struct, so the compiler can see that the arrays do not
     double loss[BLOCK]
     double loss1[BLOCK]
     double loss2[BLOCK]
-    double d_eta[BLOCK]  # weighted derivatives in eta, the variance v and the scale t
+    double d_eta[BLOCK]  # weighted derivatives in eta, the variance v and the log sigma t
     double d_v[BLOCK]
     double d_t[BLOCK]
     double d_eta_eta[BLOCK]
@@ -89,7 +91,7 @@ cdef struct Model:
     const double** columns  # the block's d eta / d theta, then its Z_c
     double* mixed  # room for the Z_c of correlations with y
     const double* weights
-    double scale  # exp(t)
+    double sigma  # exp(t)
     Py_ssize_t ahead  # the next slot to prefetch
     Py_ssize_t ahead_end
 
@@ -105,16 +107,18 @@ cdef Model new_model(
     model.block = <Block*> scratch.take(sizeof(Block))
     model.basis_of = <Py_ssize_t*> scratch.take(data.n_terms * sizeof(Py_ssize_t))
     model.n_bases = 1 if built_in else p
-    for k in range(1, data.n_terms if built_in else 0):
-        model.basis_of[k] = 0
-        if data.terms[k].second != 0 and data.terms[k].column >= 0:
-            model.basis_of[k] = model.n_bases
-            model.n_bases += 1
+    if built_in:
+        for k in range(1, data.n_terms):
+            model.basis_of[k] = 0
+            if data.terms[k].second != 0 and data.terms[k].column >= 0:
+                model.basis_of[k] = model.n_bases
+                model.n_bases += 1
     model.n_plain = model.n_bases
-    for k in range(1, data.n_terms if built_in else 0):
-        if data.terms[k].second == 0:
-            model.basis_of[k] = model.n_bases
-            model.n_bases += 1
+    if built_in:
+        for k in range(1, data.n_terms):
+            if data.terms[k].second == 0:
+                model.basis_of[k] = model.n_bases
+                model.n_bases += 1
     model.uniform = not propagates or (
         data.link == IDENTITY and model.n_bases == 1 and data.terms[0].column < 0
         and not data.y_error_is_relative and criterion.form != RELATIVE)
@@ -214,8 +218,9 @@ cdef inline void propagate_x_errors(
             bases[c] = mixed = model.mixed + (c - model.n_plain) * BLOCK
             for i in range(n):
                 mixed[i] = covariance[i] * (block.y_unit[i] if data.y_error_is_relative else 1)
-            for i in range(n if data.link == EXPONENTIAL else 0):
-                mixed[i] /= block.mean[i]
+            if data.link == EXPONENTIAL:
+                for i in range(n):
+                    mixed[i] /= block.mean[i]
             add_multiple(block.from_xy, model.coefficients[c], mixed, n)
     combine(block.from_x, model.coefficients, bases, model.n_plain, strips)
     if data.link == EXPONENTIAL:
@@ -239,9 +244,8 @@ cdef inline void load_variance(
     for i in range(n):
         block.variance[i] = level * measured[i]
     if data.y_error_is_relative:
-        # A measured y would give low rows more weight; the robust method avoids that bias.
         reference = data.y + slot
-        if model.criterion.kind == ROBUST:
+        if model.criterion.errors_follow_mean:
             reference = block.mean
         for i in range(n):
             block.y_unit[i] = fabs(reference[i])
@@ -255,33 +259,29 @@ cdef inline void load_variance(
             block.variance[i] += block.from_x[i] + block.from_xy[i]
 
 
-cdef inline bint freezes_mean(const Model* model) noexcept nogil:
-    # With relative scatter the robust method holds the mean fixed inside the variance.
-    return model.criterion.kind == ROBUST and model.criterion.form == RELATIVE
-
-
 cdef inline void chain_exponential(Model* model, bint second, Py_ssize_t strips) noexcept nogil:
     # Turn derivatives in (mean, v) into those in (eta, sum a_c Z_c), for mean = exp(eta).
     cdef Block* block = model.block
     cdef Py_ssize_t i
     cdef double mean, square, v_eta, d_mean, d_v, d_mean_v
-    cdef double live = not freezes_mean(model)
+    cdef double live = not model.criterion.freezes_mean
     if not model.propagates:
         fill(block.from_x, 0, strips * LANES)
         fill(block.from_xy, 0, strips * LANES)
     if model.criterion.reweights:
         live = 0  # reweighted least squares leaves out the curvature of the mean
-    for i in range(strips * LANES if second else 0):
-        mean, d_mean, d_v = block.mean[i], block.d_eta[i], block.d_v[i]
-        square, d_mean_v = mean * mean, block.d_eta_v[i]
-        v_eta = live * (2 * block.from_x[i] + block.from_xy[i])
-        block.d_eta_eta[i] = (
-            block.d_eta_eta[i] * square + (2 * d_mean_v * mean + block.d_v_v[i] * v_eta) * v_eta
-            + live * (d_mean * mean + d_v * (4 * block.from_x[i] + block.from_xy[i])))
-        block.d_eta_v[i] = (d_mean_v * mean + block.d_v_v[i] * v_eta + live * 2 * d_v) * square
-        block.d_eta_t[i] = block.d_eta_t[i] * mean + block.d_v_t[i] * v_eta
-        block.d_v_v[i] = block.d_v_v[i] * square * square
-        block.d_v_t[i] *= square
+    if second:
+        for i in range(strips * LANES):
+            mean, d_mean, d_v = block.mean[i], block.d_eta[i], block.d_v[i]
+            square, d_mean_v = mean * mean, block.d_eta_v[i]
+            v_eta = live * (2 * block.from_x[i] + block.from_xy[i])
+            block.d_eta_eta[i] = (
+                block.d_eta_eta[i] * square + (2 * d_mean_v * mean + block.d_v_v[i] * v_eta) * v_eta
+                + live * (d_mean * mean + d_v * (4 * block.from_x[i] + block.from_xy[i])))
+            block.d_eta_v[i] = (d_mean_v * mean + block.d_v_v[i] * v_eta + live * 2 * d_v) * square
+            block.d_eta_t[i] = block.d_eta_t[i] * mean + block.d_v_t[i] * v_eta
+            block.d_v_v[i] = block.d_v_v[i] * square * square
+            block.d_v_t[i] *= square
     for i in range(strips * LANES):
         mean = block.mean[i]
         v_eta = live * (2 * block.from_x[i] + block.from_xy[i])

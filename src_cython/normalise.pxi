@@ -43,9 +43,10 @@ cdef (double, double) place_variable(
         probe[i] = fabs(probe[i] - centre)
     sort_few(probe, count)
     spread = min(probe[3 * count // 4], 30 * probe[count // 2])
-    for i in range(n if spread == 0 else 0):
-        spread = max(spread, fabs(
-            (vector_log(column[i]) if treatment & LOGGED else column[i]) - centre))
+    if spread == 0:
+        for i in range(n):
+            spread = max(spread, fabs(
+                (vector_log(column[i]) if treatment & LOGGED else column[i]) - centre))
     if spread == 0:
         spread = fabs(centre)
     frexp(spread, &exponent)

@@ -3,23 +3,23 @@
 
 def per_row(
     Sums sums, Py_ssize_t task, Py_ssize_t first, double[:, ::1] out,
-    const double[:, :, ::1] pull=None,
+    const double[:, :, ::1] response=None,
 ):
     """Write per-row quantities from a task's slot `first` on; gls.solver.evaluation names them.
 
     To run on past the task, the tasks must be consecutive problems. The design and the scores
-    need `pull`: the change in the gradient that a unit of each scale's equation brings about.
+    need `response`: the change in the gradient that a unit of each sigma's equation brings about.
     """
     cdef Workspace space = Workspace(sums, sums.propagates), errors = Workspace(sums, True)
     cdef Model* model = &space.model
     cdef Py_ssize_t g, start, end, strips, slot = first, stop = first + out.shape[1]
     cdef Py_ssize_t segment = sums.segment_at(task, slot)
-    cdef bint scores = pull is not None
+    cdef bint scores = response is not None
     with nogil:
         while slot < stop:
             while sums.last_segment(task) <= segment:
                 task += 1
-            g, end = sums.scale_of(task, segment), min(segment_end(&sums.data, segment), stop)
+            g, end = sums.sigma_of(task, segment), min(segment_end(&sums.data, segment), stop)
             sums.aim(model, task)
             sums.aim(&errors.model, task)
             enter_segment(model, segment)
@@ -27,13 +27,13 @@ def per_row(
             start = slot
             while slot < end:
                 strips = sums.enter_block(model, task, segment, slot, end)
-                load_block(model, segment, slot, strips, sums.scales_view[task, g],
+                load_block(model, segment, slot, strips, sums.log_sigmas[task, g],
                            sums.scatter_target(task), slot == start, False)
                 if slot == start or not errors.model.uniform:
                     load_mean(&errors.model, slot, strips)
                     load_variance(&errors.model, segment, slot, strips)
                 write_rows(model, errors.model.block.variance,
-                           &pull[task, g, 0] if scores else NULL,
+                           &response[task, g, 0] if scores else NULL,
                            &out[0, slot - first], out.shape[1], strips)
                 slot += strips * LANES
             segment += 1
@@ -41,7 +41,7 @@ def per_row(
 
 
 cdef void write_rows(
-    const Model* model, const double* variance, const double* pull, double* out,
+    const Model* model, const double* variance, const double* response, double* out,
     Py_ssize_t stride, Py_ssize_t strips,
 ) noexcept nogil:
     cdef Block* block = model.block
@@ -57,11 +57,13 @@ cdef void write_rows(
                   &block.spare[0], &block.d_eta[0], &block.d_v[0], &block.d_t[0]]
     for j in range(8):
         memcpy(out + j * stride, sources[j], n * sizeof(double))
-    for j in range(p if pull != NULL else 0):
-        memcpy(out + (8 + j) * stride, model.columns[j], n * sizeof(double))
-        score = out + (8 + p + j) * stride
-        multiply(score, block.d_eta, model.columns[j], strips)
-        add_multiple(score, pull[j], block.d_t, n)
-        for c in range(model.n_bases):
-            for i in range(n if model.slopes[c * p + j] != 0 else 0):
-                score[i] += model.slopes[c * p + j] * block.d_v[i] * model.columns[p + c][i]
+    if response != NULL:
+        for j in range(p):
+            memcpy(out + (8 + j) * stride, model.columns[j], n * sizeof(double))
+            score = out + (8 + p + j) * stride
+            multiply(score, block.d_eta, model.columns[j], strips)
+            add_multiple(score, response[j], block.d_t, n)
+            for c in range(model.n_bases):
+                if model.slopes[c * p + j] != 0:
+                    for i in range(n):
+                        score[i] += model.slopes[c * p + j] * block.d_v[i] * model.columns[p + c][i]

@@ -3,6 +3,15 @@
 cdef double BREAKDOWN_CUTOFF = 1.547645  # a bisquare M-scale that withstands half the rows
 # Of the median squared distance. A few outliers among the rows within would mask all the others.
 cdef double CORE = 0.7
+# The variance of a normal variable over the geometric mean of its square: 2 exp(Euler's constant).
+cdef double OVER_GEOMETRIC = 3.56
+cdef double LEAST_SQUARE = 1e-6  # in a geometric mean, so that one exact row does not make it zero
+cdef double TIE_BREAK = 1e-9  # rows are ranked by y, and by this much of x where y is tied
+cdef double NORMAL_975 = 1.96  # the 97.5 % point of a standard normal variable
+
+cdef enum:
+    PROBES = 63  # rows for a rough median, which is then good to a sixth of a standard deviation
+    MOST_CENTRAL = 32  # starts from one predictor's central rows; each costs a whole fit
 
 cdef struct Ranked:
     double key
@@ -18,7 +27,7 @@ cdef class ResistantStarts(Starts):
     """Linear fits that ignore up to half of the rows."""
 
     cdef Ranked* ranked  # draws and probes go by value, so that the rows' order does not matter
-    cdef Py_ssize_t probes[63]
+    cdef Py_ssize_t probes[PROBES]
     cdef Py_ssize_t n_probes
     cdef double per_row  # the weight that counts as one row
 
@@ -30,12 +39,12 @@ cdef class ResistantStarts(Starts):
         cdef Py_ssize_t i
         cdef double total = 0
         for i in range(self.rows):
-            self.ranked[i] = Ranked(self.columns[self.p][i] + 1e-9 * self.columns[1][i], i)
+            self.ranked[i] = Ranked(self.columns[self.p][i] + TIE_BREAK * self.columns[1][i], i)
         qsort(self.ranked, self.rows, sizeof(Ranked), by_key)
         for i in range(self.rows):  # from here on, the key is the weight up to that row
             total += self.weights[self.ranked[i].row]
             self.ranked[i].key = total
-        self.n_probes = <Py_ssize_t> min(total / self.per_row + 0.5, 63) if total > 0 else 0
+        self.n_probes = <Py_ssize_t> min(total / self.per_row + 0.5, PROBES) if total > 0 else 0
         for i in range(self.n_probes):
             self.probes[i] = self.row_at((i + 0.5) / self.n_probes)
 
@@ -68,8 +77,8 @@ cdef class ResistantStarts(Starts):
             squares[i] = (y[i] - squares[i]) * (y[i] - squares[i]) + LEAST_VARIANCE
         if scale == 0:
             for i in range(n):
-                spare[i] = vector_log(squares[i] + 1e-6)
-            scale = 3.56 * vector_exp(dot(spare, weights, self.strips) / self.mass)
+                spare[i] = vector_log(squares[i] + LEAST_SQUARE)
+            scale = OVER_GEOMETRIC * vector_exp(dot(spare, weights, self.strips) / self.mass)
         for _ in range(rounds):
             inverse = 1 / (BREAKDOWN_CUTOFF * BREAKDOWN_CUTOFF * scale)
             for i in range(n):
@@ -107,8 +116,8 @@ cdef class ResistantStarts(Starts):
         return self.solve_moments(theta)
 
     cdef double rough_median(self, const double* values) noexcept nogil:
-        cdef double sample[63]
-        cdef double weights[63]
+        cdef double sample[PROBES]
+        cdef double weights[PROBES]
         cdef Py_ssize_t i
         for i in range(self.n_probes):
             sample[i] = values[self.probes[i]]
@@ -144,14 +153,14 @@ cdef class ResistantStarts(Starts):
         cdef double* row = self.trial
         # Cubed, this is Wilson and Hilferty's chi-square at 97.5 % over its median. Squared, it
         # allows for the outliers having raised that median.
-        cdef double ninth = 2.0 / (9 * (p - 1)), limit = 1 + 1.96 * sqrt(ninth) / (1 - ninth)
+        cdef double ninth = 2.0 / (9 * (p - 1)), limit = 1 + NORMAL_975 * sqrt(ninth) / (1 - ninth)
         self.measure_distances(1, p - 1)
         for _ in range(3):
             self.select_below(CORE * self.rough_median(self.squares))
             self.sum_moments(self.current)
             self.system.forbidden = 0
             load_matrix(&self.system, self.gram)
-            if not factorise(&self.system, 0, 1e-11):
+            if not factorise(&self.system, 0, COLLINEAR):
                 return False
             fill(self.squares, 0, self.strips * LANES)
             for j in range(1, p):  # row j of L^-1 is predictor j less its fit on those before
@@ -168,7 +177,7 @@ cdef class ResistantStarts(Starts):
     cdef void search(self, Py_ssize_t count, double* thetas, double* out) noexcept nogil:
         # The two best S-estimates, from `count` starts: least squares on all the rows, on the
         # central ones, on those central in each predictor, and then exact fits.
-        cdef Py_ssize_t _, k, best, p = self.p, central = min(p, 32)
+        cdef Py_ssize_t _, k, best, p = self.p, central = min(p, MOST_CENTRAL)
         cdef double* scales = thetas + count * p
         cdef bint found
         for k in range(count):
@@ -229,7 +238,7 @@ cdef class ResistantStarts(Starts):
                 self.load(problems[k])
                 self.per_row = self.data.totals[2 * problems[k] + 1]
                 self.rank_rows()
-                self.search(draws + 1 + min(self.p, 32), thetas, &out[k, 0, 0])
+                self.search(draws + 1 + min(self.p, MOST_CENTRAL), thetas, &out[k, 0, 0])
                 self.guard(&out[k, 0, 0], thetas)
         return result
 

@@ -35,7 +35,7 @@ cdef inline double hidden_by_tails(
     return min(TAIL_GAIN * (excess - 4 / (rows * excess)), MOST_HIDDEN)
 
 
-def allow_for_tails(Sums sums):
+def allow_for_tails(Sums sums, const unsigned char[::1] settled):
     """Widen the settled scatters by what their tails hide; return whether any changed.
 
     It is done once. Repeated, a wider window would take near outliers for still heavier tails.
@@ -45,29 +45,30 @@ def allow_for_tails(Sums sums):
     cdef bint changed = False
     cdef Py_ssize_t task, g
     for task in range(sums.n_tasks):
-        for g in range(sums.n_scales(task) if sums.status_view[task] == CONVERGED else 0):
-            record = &sums.records_view[task, g, 0]
-            rows = sums.count_rows(task, record[KEPT])
-            hidden = hidden_by_tails(&sums.criterion.window, record, rows)
-            # At zero scatter, the error bars may already exceed what the window sees.
-            surplus = max(-record[SLOPE] / scatter_slope(&sums.criterion, record, rows), 0)
-            variance = sqrt(record[KEPT] / record[INFORMATION])
-            increase = hidden * (variance - surplus) - surplus
-            if increase > 0 and hidden > 0:
-                sums.scales_view[task, g] += increase
-                changed = True
+        if settled[task]:
+            for g in range(sums.n_sigmas(task)):
+                record = &sums.records_view[task, g, 0]
+                rows = sums.count_rows(task, record[KEPT])
+                hidden = hidden_by_tails(&sums.criterion.window, record, rows)
+                # At zero scatter, the error bars may already exceed what the window sees.
+                surplus = max(-record[SLOPE] / scatter_slope(&sums.criterion, record, rows), 0)
+                variance = sqrt(record[KEPT] / record[INFORMATION])
+                increase = hidden * (variance - surplus) - surplus
+                if increase > 0 and hidden > 0:
+                    sums.log_sigmas[task, g] += increase
+                    changed = True
     return changed
 
 
 def scatter_response(Sums sums):
     """Return, for each robust scatter, its equation's slope and its weight in pooling."""
-    result = np.zeros((2, sums.n_tasks, sums.scales_view.shape[1]))
+    result = np.zeros((2, sums.n_tasks, sums.log_sigmas.shape[1]))
     cdef double[:, :, ::1] out = result
     cdef const double* record
     cdef double rows, widened
     cdef Py_ssize_t task, g
     for task in range(sums.n_tasks):
-        for g in range(sums.n_scales(task)):
+        for g in range(sums.n_sigmas(task)):
             record = &sums.records_view[task, g, 0]
             rows = sums.count_rows(task, record[KEPT])
             # A scatter that was widened has the error of the kurtosis too.

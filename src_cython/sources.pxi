@@ -63,7 +63,7 @@ cdef class Sources(Scratch):
                 first += n
         return good
 
-    def scatter(
+    def copy_to_slots(
         self, const Py_ssize_t[::1] slots, double[:, ::1] out, Py_ssize_t first, Py_ssize_t last
     ):
         """Copy the rows in a range to their slots, or to the same positions without `slots`."""

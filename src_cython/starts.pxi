@@ -1,5 +1,16 @@
 # Starting points for the built-in models, from linear fits (of log y, for a power law).
 
+# A Gram matrix squares its columns' collinearity, and its sums lose about 1e-13 to rounding.
+cdef double COLLINEAR = 1e-11
+cdef double CLOSE_ENOUGH = 0.01  # relatively, for a start: Newton's next step squares it
+cdef double UNEVEN = 0.37  # any irregular step, so that a first guess has a part in every direction
+
+cdef enum:
+    # Rounds of inverse iteration. Each shrinks the error by the predictors' weakness, and where
+    # that is near 1, further starts follow in any case.
+    ORTHOGONAL_ROUNDS = 8
+    DIRECTION_ROUNDS = 6
+
 
 cdef class Starts(Scratch):
     """Linear fits to a compact copy of one problem after another."""
@@ -72,18 +83,21 @@ cdef class Starts(Scratch):
                 else:
                     variances = data.columns + data.terms[k].column * data.stride + start
                     memcpy(self.spare, variances, size * sizeof(double))
-                for i in range(size if k == 0 and to_relative else 0):
-                    self.spare[i] /= y[n + i] * y[n + i]
-                for i in range(size if k == 0 and to_absolute else 0):
-                    self.spare[i] *= y[n + i] * y[n + i]
+                if k == 0 and to_relative:
+                    for i in range(size):
+                        self.spare[i] /= y[n + i] * y[n + i]
+                if k == 0 and to_absolute:
+                    for i in range(size):
+                        self.spare[i] *= y[n + i] * y[n + i]
                 add_multiple(self.noise + n, 1, self.spare, size)
                 self.errors[data.terms[k].first] += inner(self.spare, self.weights + n, size)
             n += size
         self.rows, self.strips = n, max(padded(n) // LANES, 1)
         for j in range(1, self.p + 2):
             fill(self.copy + j * self.stride + n, j <= self.p, self.strips * LANES - n)
-        for i in range(self.strips * LANES if data.link == EXPONENTIAL else 0):
-            y[i] = vector_log(y[i])
+        if data.link == EXPONENTIAL:
+            for i in range(self.strips * LANES):
+                y[i] = vector_log(y[i])
         self.mass = dot(self.weights, self.copy, self.strips)
         total = 1 / self.mass
         for j in range(self.p):
@@ -113,7 +127,7 @@ cdef class Starts(Scratch):
         fill(theta, 0, p)
         forbid(&self.system, &self.limits, theta)
         load_matrix(&self.system, self.gram)
-        if not factorise(&self.system, 0, 1e-11):
+        if not factorise(&self.system, 0, COLLINEAR):
             return False
         for j in range(p):
             step[j] = self.moments[j] - inner(self.gram + j * p, theta, p)
@@ -138,7 +152,7 @@ cdef class Starts(Scratch):
         cdef double variance, misfit = self.misfit(plain)
         for j in range(p):
             theta[j] = plain[j]
-        for _ in range(8):
+        for _ in range(ORTHOGONAL_ROUNDS):
             step[0], variance = 0, self.errors[0]
             for j in range(1, p):
                 step[j] = self.errors[j] * theta[j]
@@ -149,7 +163,7 @@ cdef class Starts(Scratch):
             for j in range(p):
                 step[j] = plain[j] + misfit / variance * step[j] - theta[j]
             add_multiple(theta, 1, step, p)
-            if largest(step, p) < 0.01 * (1 + largest(theta, p)):
+            if largest(step, p) < CLOSE_ENOUGH * (1 + largest(theta, p)):
                 return
 
     cdef double weakest_direction(self, const double* theta, double* direction) noexcept nogil:
@@ -157,32 +171,32 @@ cdef class Starts(Scratch):
         # scaled to add as much to sigma_mod^2 as it holds at `theta`. Returns the mean z^2 at
         # `theta` over that of the vertical plane along it: near 1, the two fit about as well.
         cdef Py_ssize_t _, j, p = self.p
-        cdef double* pulled = self.trial + p
-        cdef double noise = 0, variance = self.errors[0]
+        cdef double* image = self.trial + p
+        cdef double noise = 0, variance = self.typical_variance(theta)
         for j in range(p):
-            direction[j] = 1 + 0.37 * j
-        for j in range(1, p):
-            variance += self.errors[j] * theta[j] * theta[j]
-        for _ in range(1 if p == 2 else 6):
+            direction[j] = 1 + UNEVEN * j
+        for _ in range(1 if p == 2 else DIRECTION_ROUNDS):
             for j in range(p):
-                pulled[j] = self.errors[j] * direction[j] * (j > 0)
-            solve(&self.system, pulled)
+                image[j] = self.errors[j] * direction[j] * (j > 0)
+            solve(&self.system, image)
             noise = 0
             for j in range(1, p):
-                noise += self.errors[j] * pulled[j] * pulled[j]
+                noise += self.errors[j] * image[j] * image[j]
             noise = sqrt(variance / noise) if noise > 0 else 0
             for j in range(p):
-                direction[j] = pulled[j] * noise
+                direction[j] = image[j] * noise
         return self.misfit(theta) / self.gram_form(direction) if noise > 0 else 0
 
     def least_squares(self, const Py_ssize_t[::1] problems):
         """Return each problem's ordinary fit, orthogonal fit and weakest direction, and how weak.
 
-        The fits are NaN where they are undetermined.
+        Fourth come the multiples of each theta^2 in the mean sigma_mod^2 (the first is of 1), over
+        that at the ordinary fit. All are NaN for an undetermined problem.
         """
-        fits, weakness = np.empty((3, problems.shape[0], self.p)), np.zeros(problems.shape[0])
+        fits, weakness = np.empty((4, problems.shape[0], self.p)), np.zeros(problems.shape[0])
         cdef double[:, :, ::1] out = fits
         cdef double[::1] ratios = weakness
+        cdef double variance
         cdef Py_ssize_t j, k
         with nogil:
             for k in range(problems.shape[0]):
@@ -191,10 +205,61 @@ cdef class Starts(Scratch):
                 if self.solve_moments(&out[0, k, 0]):
                     self.correct_for_errors(&out[0, k, 0], &out[1, k, 0])
                     ratios[k] = self.weakest_direction(&out[1, k, 0], &out[2, k, 0])
+                    variance = self.typical_variance(&out[0, k, 0])
+                    for j in range(self.p):
+                        out[3, k, j] = self.errors[j] / variance
                 else:
-                    for j in range(3):
+                    for j in range(4):
                         fill(&out[j, k, 0], NAN, self.p)
         return fits, weakness
+
+    cdef void fit_within_limits(self, Py_ssize_t problem, double* theta) noexcept nogil:
+        self.load(problem)
+        self.sum_moments(self.weights)
+        if not (self.solve_moments(theta) and make_feasible(&self.system, &self.limits, theta)):
+            fill(theta, NAN, self.p)
+
+    cdef inline double typical_variance(self, const double* theta) noexcept nogil:
+        cdef double variance = self.errors[0]
+        cdef Py_ssize_t j
+        for j in range(1, self.p):
+            variance += self.errors[j] * theta[j] * theta[j]
+        return variance
+
+    cdef double capped_square(self, const double* theta, double cap) noexcept nogil:
+        # The mean squared residual, with none counting for more than `cap` medians.
+        cdef Py_ssize_t i, count = 0
+        cdef double median, total = 0
+        combine(self.squares, theta, self.columns, self.p, self.strips)
+        for i in range(self.rows):
+            self.squares[count] = fabs(self.columns[self.p][i] - self.squares[i])
+            self.current[count] = self.weights[i]
+            count += self.weights[i] > 0
+        median = weighted_median(self.squares, self.current, count)
+        for i in range(count):
+            total += self.current[i] * min(self.squares[i], cap * median) ** 2
+        return total / self.mass
+
+    def against_ordinary(
+        self, const Py_ssize_t[::1] problems, const double[:, ::1] theta, double cap
+    ):
+        """Return each law's mean sigma_mod^2, and squared residual, over its ordinary fit's.
+
+        No residual counts for more than `cap` medians.
+        """
+        result = np.empty((2, problems.shape[0]))
+        cdef double[:, ::1] out = result
+        cdef double* ordinary = self.doubles(self.p)
+        cdef double square = NAN
+        cdef Py_ssize_t k
+        with nogil:
+            for k in range(problems.shape[0]):
+                if k == 0 or problems[k] != problems[k - 1]:
+                    self.fit_within_limits(problems[k], ordinary)
+                    square = self.capped_square(ordinary, cap)
+                out[0, k] = self.typical_variance(&theta[k, 0]) / self.typical_variance(ordinary)
+                out[1, k] = self.capped_square(&theta[k, 0], cap) / square
+        return result
 
     def least_absolute(self, const Py_ssize_t[::1] problems):
         """Return each problem's fit of least absolute deviations over errors, by reweighting."""
@@ -206,8 +271,9 @@ cdef class Starts(Scratch):
             for k in range(problems.shape[0]):
                 self.load(problems[k])
                 miss = inner(self.noise, self.weights, self.rows) / self.mass
-                for i in range(self.rows if miss > 0 else 0):
-                    self.weights[i] *= inverse_root(self.noise[i] / miss + 1e-8)
+                if miss > 0:
+                    for i in range(self.rows):
+                        self.weights[i] *= inverse_root(self.noise[i] / miss + 1e-8)
                 self.mass = dot(self.weights, self.copy, self.strips)
                 self.sum_moments(self.weights)
                 fill(&out[k, 0], NAN, self.p)

@@ -3,11 +3,9 @@
 
 cdef enum:
     PIECE = 8192  # slots; pieces are added in order, so no result depends on the threads
-
-cdef enum Status:  # as in gls.solver.evaluation
-    RUNNING
-    CONVERGED
-    FAILED
+    # Slots: less work than this, about 10 microseconds, is not worth another thread's turn.
+    WORTH_RELEASING = 2048
+    TASK_SLOTS = 32  # what starting a task costs
 
 
 cdef class Workspace(Scratch):
@@ -25,48 +23,47 @@ cdef class Workspace(Scratch):
 
 @cython.final
 cdef class Sums(Scratch):
-    """Sums over rows for a batch of tasks, at the points held in `theta` and `scales`."""
+    """Sums over rows for a batch of tasks, at the points held in `theta` and `log_sigmas`."""
 
     cdef Data data
     cdef Criterion criterion
     cdef bint propagates
-    cdef Py_ssize_t n_tasks, running, width, most_rows
+    cdef Py_ssize_t n_tasks, width, most_rows
     cdef const Py_ssize_t[::1] owners
     cdef const double[:, ::1] weights, supplied
     cdef bint reweighted
-    cdef double[:, ::1] theta_view, scales_view, totals_view
+    cdef double[:, ::1] theta_view, log_sigmas, totals_view
     cdef double[:, :, ::1] records_view
-    cdef signed char[::1] status_view
-    cdef signed char* keeps_hessian  # by task: the last second derivatives still serve
+    cdef unsigned char[::1] keeps_view  # by task: the last second derivatives still serve
     cdef double* median_room
     cdef Workspace own
     cdef readonly Py_ssize_t piece_width
     cdef object table  # which the pointers in `data` lead into
-    cdef readonly object totals, records, status
+    cdef readonly object totals, records, keeps_hessian
 
-    def __init__(self, table, criterion, owners, theta, scales, weights=None):
+    def __init__(self, table, criterion, owners, theta, log_sigmas, weights=None):
         cdef Py_ssize_t task, slots = 0
         self.table, self.data, window = table, read_table(table), criterion.window
         self.criterion = Criterion(
-            criterion.kind, criterion.form, criterion.one_scale, criterion.reweights,
-            criterion.location_metric, criterion.scale_metric, criterion.tie, criterion.cutoff,
-            Window(window.width, window.mean, window.slope, window.kurtosis, window.drift,
-                   window.noise))
+            criterion.kind, criterion.form, criterion.one_sigma, criterion.reweights,
+            criterion.location_metric, criterion.scale_metric, criterion.cutoff,
+            criterion.errors_follow_mean, criterion.freezes_mean, criterion.sigma_ratio,
+            Window(0, 0, 0, 0, 0, 0) if window is None else Window(
+                window.width, window.mean, window.slope, window.kurtosis, window.drift,
+                window.noise))
         self.propagates = self.criterion.kind not in (SQUARES, BISQUARE)
-        self.owners, self.theta_view, self.scales_view = owners, theta, scales
+        self.owners, self.theta_view, self.log_sigmas = owners, theta, log_sigmas
         self.reweighted = weights is not None
         if self.reweighted:
             self.weights = weights
-        self.n_tasks = self.running = self.owners.shape[0]
+        self.n_tasks = self.owners.shape[0]
         self.most_rows = table.most_rows
         self.width = 1 + self.data.p + self.data.p * self.data.p
         self.piece_width = self.width + CROSS + self.data.p
         self.totals_view = self.totals = np.empty((self.n_tasks, self.width))
         self.records_view = self.records = np.empty(
-            (self.n_tasks, self.scales_view.shape[1], CROSS + self.data.p))
-        self.status_view = self.status = np.zeros(self.n_tasks, np.int8)
-        self.keeps_hessian = <signed char*> self.take(self.n_tasks)
-        memset(self.keeps_hessian, 0, self.n_tasks)
+            (self.n_tasks, self.log_sigmas.shape[1], CROSS + self.data.p))
+        self.keeps_view = self.keeps_hessian = np.zeros(self.n_tasks, bool)
         self.own = Workspace(self, self.propagates)
         if self.criterion.kind in (BISQUARE, ROBUST):
             for task in range(self.n_tasks):
@@ -85,11 +82,11 @@ cdef class Sums(Scratch):
     cdef inline Py_ssize_t last_slot(self, Py_ssize_t task) noexcept nogil:
         return self.data.starts[self.last_segment(task)]
 
-    cdef inline Py_ssize_t n_scales(self, Py_ssize_t task) noexcept nogil:
-        return 1 if self.criterion.one_scale else self.last_segment(task) - self.first_segment(task)
+    cdef inline Py_ssize_t n_sigmas(self, Py_ssize_t task) noexcept nogil:
+        return 1 if self.criterion.one_sigma else self.last_segment(task) - self.first_segment(task)
 
-    cdef inline Py_ssize_t scale_of(self, Py_ssize_t task, Py_ssize_t segment) noexcept nogil:
-        return 0 if self.criterion.one_scale else segment - self.first_segment(task)
+    cdef inline Py_ssize_t sigma_of(self, Py_ssize_t task, Py_ssize_t segment) noexcept nogil:
+        return 0 if self.criterion.one_sigma else segment - self.first_segment(task)
 
     cdef inline Py_ssize_t segment_at(self, Py_ssize_t task, Py_ssize_t slot) noexcept nogil:
         return interval_of(
@@ -122,13 +119,13 @@ cdef class Sums(Scratch):
         return min(end - slot, BLOCK) // LANES
 
     cdef double median_excess(self, Py_ssize_t task, Py_ssize_t g, double inflation) noexcept nogil:
-        # Over the rows of scale g.
+        # Over the rows of sigma g.
         cdef Model* model = &self.own.model
         cdef Py_ssize_t segment, slot, end, strips, count = 0
         cdef double* weights = self.median_room + self.last_slot(task) - self.first_slot(task) + 1
         cdef Py_ssize_t first = self.first_segment(task) + g
         for segment in range(
-            first, self.last_segment(task) if self.criterion.one_scale else first + 1
+            first, self.last_segment(task) if self.criterion.one_sigma else first + 1
         ):
             enter_segment(model, segment)
             slot, end = self.data.starts[segment], segment_end(&self.data, segment)
@@ -141,30 +138,30 @@ cdef class Sums(Scratch):
         return weighted_median(self.median_room, weights, count)
 
     cdef void begin_task(self, Py_ssize_t task) noexcept nogil:
-        # Clear the sums, and find the scales that are not known yet (NaN).
+        # Clear the sums, and find the sigmas that are not known yet (NaN).
         cdef Py_ssize_t g, segment
-        cdef double* scales = &self.scales_view[task, 0]
+        cdef double* log_sigmas = &self.log_sigmas[task, 0]
         cdef double excess
-        cdef bint keeps = self.keeps_hessian[task]
+        cdef bint keeps = self.keeps_view[task]
         cdef Py_ssize_t renewed = count_scalars(&self.own.model, False)
         fill(&self.totals_view[task, 0], 0, 1 + self.data.p if keeps else self.width)
-        for g in range(self.n_scales(task)):
+        for g in range(self.n_sigmas(task)):
             fill(&self.records_view[task, g, 0], 0, renewed if keeps else CROSS + self.data.p)
         self.aim(&self.own.model, task)
         if self.criterion.kind == BISQUARE:
-            scales[0] = vector_log(max(self.median_excess(task, 0, 1), LEAST_SPREAD))
-        for g in range(self.n_scales(task)):
+            log_sigmas[0] = vector_log(max(self.median_excess(task, 0, 1), LEAST_SPREAD))
+        for g in range(self.n_sigmas(task)):
             segment = self.first_segment(task) + g
-            if not isnan(scales[g]):
+            if not isnan(log_sigmas[g]):
                 continue
             if self.criterion.kind == ROBUST:
                 # A high-breakdown start overfits: err on the wide side.
                 excess = self.median_excess(task, g, 1 + 6 * self.fitted_share(task))
-                scales[g] = excess if excess > LEAST_VARIANCE else LEAST_VARIANCE
+                log_sigmas[g] = excess if excess > LEAST_VARIANCE else LEAST_VARIANCE
             elif self.data.sizes[segment]:
-                scales[g] = starting_scale(&self.own.model, segment)
-            elif self.criterion.one_scale:
-                scales[g] = 0
+                log_sigmas[g] = starting_sigma(&self.own.model, segment)
+            elif self.criterion.one_sigma:
+                log_sigmas[g] = 0
 
     cdef void sum_piece(
         self, Workspace space, Py_ssize_t task, Py_ssize_t piece, bint second, double* out
@@ -177,17 +174,17 @@ cdef class Sums(Scratch):
         cdef Py_ssize_t segment = self.segment_at(task, slot)
         cdef double* record = out + self.width
         cdef double target = self.scatter_target(task) if self.criterion.kind == ROBUST else 0
-        second = second and not self.keeps_hessian[task]
+        second = second and not self.keeps_view[task]
         fill(out, 0, self.piece_width)
         self.aim(model, task)
         while slot < stop:
-            g = self.scale_of(task, segment)
+            g = self.sigma_of(task, segment)
             start, end = slot, min(segment_end(&self.data, segment), stop)
             if start < end:
                 enter_segment(model, segment)
                 while slot < end:
                     strips = self.enter_block(model, task, segment, slot, end)
-                    load_block(model, segment, slot, strips, self.scales_view[task, g], target,
+                    load_block(model, segment, slot, strips, self.log_sigmas[task, g], target,
                                slot == start, second)
                     add_block(model, &space.lanes, second, strips)
                     fetch_ahead(model)
@@ -195,7 +192,7 @@ cdef class Sums(Scratch):
                 fold_segment(model, segment, &space.lanes, second, out, record)
             segment += 1
             slot = self.data.starts[segment]
-            if slot < stop and not self.criterion.one_scale:
+            if slot < stop and not self.criterion.one_sigma:
                 record = &self.records_view[task, g + 1, 0]
         fold_common(model, &space.lanes, second, out)
 
@@ -203,7 +200,7 @@ cdef class Sums(Scratch):
         self, Py_ssize_t task, Py_ssize_t piece, const double* sums
     ) noexcept nogil:
         cdef Py_ssize_t i, j, p = self.data.p
-        cdef Py_ssize_t g = self.scale_of(
+        cdef Py_ssize_t g = self.sigma_of(
             task, self.segment_at(task, self.first_slot(task) + piece * PIECE))
         cdef double* totals = &self.totals_view[task, 0]
         add_multiple(totals, 1, sums, 1 + p)
@@ -222,11 +219,10 @@ cdef class Sums(Scratch):
             self.sum_piece(self.own, task, piece, second, self.own.piece)
             self.add_piece(task, piece, self.own.piece)
 
-    cdef void sum_running(self, bint second) noexcept nogil:
-        cdef Py_ssize_t task
-        for task in range(self.n_tasks):
-            if self.status_view[task] == RUNNING:
-                self.sum_task(task, second)
+    cdef void sum_tasks(self, const Py_ssize_t[::1] tasks, bint second) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(tasks.shape[0]):
+            self.sum_task(tasks[k], second)
 
     def lend_hessian(self):
         """Let reweighted tasks at one point take their first step with the table's Hessian."""
@@ -235,15 +231,15 @@ cdef class Sums(Scratch):
             self.sum_task(0, True)
             self.reweighted = True
         self.totals[1:], self.records[1:] = self.totals[0], self.records[0]
-        memset(self.keeps_hessian, 1, self.n_tasks)
+        self.keeps_hessian.fill(True)
 
-    def evaluate(self, bint second):
-        """Sum every running task, with second derivatives if asked."""
-        if self.running * (self.most_rows + 32) < 2048:  # not worth another thread's turn
-            self.sum_running(second)
+    def evaluate(self, bint second, const Py_ssize_t[::1] tasks):
+        """Sum some tasks, with second derivatives if asked."""
+        if tasks.shape[0] * (self.most_rows + TASK_SLOTS) < WORTH_RELEASING:
+            self.sum_tasks(tasks, second)
         else:
             with nogil:
-                self.sum_running(second)
+                self.sum_tasks(tasks, second)
 
     def log_variances(self, double[::1] out, Py_ssize_t first, Py_ssize_t last):
         """Write the weighted sum of log sigma_mod^2, with the robust scatter, for some tasks."""
@@ -260,12 +256,8 @@ cdef class Sums(Scratch):
                         strips = self.enter_block(model, task, segment, slot, end)
                         out[task] += sum_log_variance(
                             model, segment, slot, strips,
-                            self.scales_view[task, self.scale_of(task, segment)])
+                            self.log_sigmas[task, self.sigma_of(task, segment)])
                         slot += BLOCK
-
-    def renews_hessian(self, Py_ssize_t task):
-        """Tell whether a task's next second derivatives are summed anew, not kept."""
-        return not self.keeps_hessian[task]
 
     def supply(self, values):
         """Take a user function's values and derivatives, for the task to be used next."""

@@ -1,6 +1,6 @@
 # A gls.problem.table.Table as plain pointers; that module describes the layout.
 
-cdef enum Link:  # gls.problem.table.Link
+cdef enum Link:  # gls.models.interface.Link
     IDENTITY
     EXPONENTIAL
     SUPPLIED
@@ -37,9 +37,9 @@ cdef Data read_table(table) except *:
     cdef const Py_ssize_t[::1] segments = table.segments
     cdef const Py_ssize_t[:, ::1] terms = table.terms
     cdef const double[:, :, ::1] block
-    cdef const double[:, ::1] tilts
+    cdef const double[:, ::1] intercept_rows
     cdef Data data
-    data.link, data.y_error_is_relative = table.link, table.y_error_is_relative
+    data.link, data.y_error_is_relative = table.formula.link, table.y_error_is_relative
     data.p, data.m = table.n_parameters, table.n_predictors
     data.columns, data.n_columns, data.stride = &columns[0, 0], columns.shape[0], columns.shape[1]
     data.y = &columns[data.m, 0]
@@ -54,8 +54,8 @@ cdef Data read_table(table) except *:
     if table.bounds is not None:
         block = table.bounds
         data.limits.lower, data.limits.upper = &block[0, 0, 0], &block[0, 1, 0]
-        tilts = table.tilts
-        data.limits.tilt = &tilts[0, 0]
+        intercept_rows = table.intercept_rows
+        data.limits.intercept_row = &intercept_rows[0, 0]
     return data
 
 
@@ -66,7 +66,7 @@ cdef inline Limits limits_of(const Data* data, Py_ssize_t problem) noexcept nogi
     if limits.lower != NULL:
         limits.lower += problem * 2 * data.p
         limits.upper += problem * 2 * data.p
-        limits.tilt += problem * data.p
+        limits.intercept_row += problem * data.p
     return limits
 
 

@@ -1,14 +1,17 @@
-"""Seeded problems with several minima, against a SciPy search from many starts.
+"""Seeded problems with several minima, against the lowest regular one that SciPy finds.
 
 python -m tests.multimodal 2000
 """
 
 import sys
+import warnings
 
 import numpy as np
 from scipy.optimize import minimize
 
 import gls
+from gls.reference.gls import is_degenerate
+from gls.reference.rows import read_rows
 
 
 def problem(seed):
@@ -35,14 +38,17 @@ def problem(seed):
 
 def finds_the_lowest(seed, starts):
     rows, rng = problem(seed), np.random.default_rng(seed)
-    fit, objective = gls.fit(**rows), gls.Objective(**rows)
-    first = objective.start
+    with warnings.catch_warnings(action="ignore", category=gls.ConvergenceWarning):
+        fit, objective = gls.fit(**rows, method="gls"), gls.Objective(**rows)
+    first, plain = objective.start, read_rows(**rows)
     with np.errstate(all="ignore"):
         found = [
-            minimize(objective, first + spread * rng.normal(size=len(first)), jac=True).fun
+            minimize(objective, first + spread * rng.normal(size=len(first)), jac=True)
             for spread in rng.choice([0.3, 1, 3], starts)
         ]
-    return fit.objective <= np.nanmin(found) * (1 + 1e-6)
+        regular = [own.fun for own in found if not is_degenerate(plain, own.x[: len(fit.params)])]
+    lowest = np.nanmin([np.inf, *regular])
+    return (fit.objective if fit.converged else np.inf) <= lowest * (1 + 1e-6)
 
 
 if __name__ == "__main__":

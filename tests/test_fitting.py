@@ -32,7 +32,10 @@ def test_densities_near_1e20_and_masses_near_1e42(sample, method, model):
 def test_x_offset_by_1e12(sample, method):
     rows = sample() | {"method": method}
     far = rows["x"] + 1e12
-    plain, found = gls.fit(**rows | {"x": far - 1e12}), gls.fit(**rows | {"x": far})
+    plain, found = (
+        gls.fit(**rows | {"x": far - 1e12}),
+        gls.fit(**rows | {"x": far}),
+    )
     assert values(found.params)[1:] == pytest.approx(values(plain.params)[1:], rel=1e-6)
     assert found.predict([1e12 + 4, 1e12 + 2]) == pytest.approx(plain.predict([4, 2]), rel=1e-6)
     assert found.interval([1e12 + 4, 1e12 + 2]) == pytest.approx(plain.interval([4, 2]), rel=1e-6)
@@ -68,7 +71,7 @@ def test_points_exactly_on_the_line(method, model, n):
 @pytest.mark.parametrize("slope", [0, 3])
 def test_an_exact_line_has_no_distance(slope):
     x = np.arange(10.0)
-    fit = gls.fit(x, 2 + slope * x, x_err=0.1, y_err=0.2)
+    fit = gls.fit(x, 2 + slope * x, x_err=0.1, y_err=0.2, method="gls")
     assert values(fit.params) == pytest.approx([2, slope], abs=1e-9)
     assert fit.objective == pytest.approx(0, abs=1e-12)
     assert fit.sigma_obs == pytest.approx(np.hypot(0.2, 0.1 * slope))
@@ -124,7 +127,10 @@ def test_the_size_of_the_weights_does_not_matter(sample, method, factor, whole):
     weights = np.random.default_rng(0).uniform(1, 4, 60)
     weights = weights.round() if whole else weights
     rows = sample(groups=2) | {"method": method, "model": "loglinear"}
-    plain, found = gls.fit(**rows, weights=weights), gls.fit(**rows, weights=factor * weights)
+    plain, found = (
+        gls.fit(**rows, weights=weights),
+        gls.fit(**rows, weights=factor * weights),
+    )
     assert found.params == pytest.approx(plain.params, rel=1e-6)
     assert found.stderr == pytest.approx(plain.stderr, rel=1e-5)
     assert found.scatter_ratio == pytest.approx(plain.scatter_ratio, rel=1e-5)
@@ -160,7 +166,7 @@ def test_a_row_of_zero_weight_is_as_if_absent(sample, method):
 )
 def test_an_unknown_name_gets_the_nearest(sample, options, nearest):
     with pytest.raises(gls.InputError, match=f"^{next(iter(options))}.*Did you mean '{nearest}'"):
-        gls.fit(**sample(), **options)
+        gls.fit(**sample(), **options, method="gls")
 
 
 @pytest.mark.parametrize(
@@ -187,7 +193,7 @@ def test_an_option_of_the_wrong_type_is_refused(sample, name, value):
 
 def test_a_relative_spread_needs_y_away_from_zero():
     with pytest.raises(gls.InputError, match="y is zero in row 1 "):
-        gls.fit([1, 2, 3], [-1, 0, 1], y_err=1, sigma_obs="relative")
+        gls.fit([1, 2, 3], [-1, 0, 1], y_err=1, sigma_obs="relative", method="gls")
 
 
 def test_compare_holds_each_methods_own_fit(sample):

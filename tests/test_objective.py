@@ -12,7 +12,7 @@ import gls
 @pytest.mark.parametrize("form", ["constant", "relative", "scaled"])
 def test_scipy_reaches_the_fit(sample, model, form):
     arguments = sample(groups=3) | {"model": model, "sigma_obs": form}
-    objective, fit = gls.Objective(**arguments), gls.fit(**arguments)
+    objective, fit = gls.Objective(**arguments), gls.fit(**arguments, method="gls")
     found = minimize(
         objective, objective.start, jac=True, hess=objective.hessian, method="trust-exact"
     )

@@ -109,10 +109,18 @@ def test_sparc_as_astropy_reads_it(data_dir):
     table = table[table["Vf"] > 0]
     log_mass, dex = table["log(Mb)"].value, table["e_log(Mb)"].value
     fit = gls.fit(
-        "Vf", 10**log_mass, data=table, x_err="e_Vf", y_err=gls.dex(dex), model="loglinear"
+        "Vf",
+        10**log_mass,
+        data=table,
+        x_err="e_Vf",
+        y_err=gls.dex(dex),
+        model="loglinear",
+        method="gls",
     )
     speed, error = table["Vf"].value, table["e_Vf"].value
-    in_logs = gls.fit(np.log10(speed), log_mass, x_err=error / speed / np.log(10), y_err=dex)
+    in_logs = gls.fit(
+        np.log10(speed), log_mass, x_err=error / speed / np.log(10), y_err=dex, method="gls"
+    )
     assert fit.n == 123
     assert fit.params["Vf"] == pytest.approx(in_logs.params["x"])
 

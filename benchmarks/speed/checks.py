@@ -60,7 +60,7 @@ def same_refits(case):
     def check(study, solutions):
         for label, ours, theirs in zip(study.labels, slopes(study), solutions, strict=True):
             if not np.allclose(ours, theirs.slopes, rtol=0, atol=2e-3):
-                alone = gls.fit(**case.rows(case.groups != label).arguments())
+                alone = gls.fit(**case.rows(case.groups != label).arguments(), method="gls")
                 assert_allclose(ours, slopes(alone), atol=2e-3)
                 assert alone.objective < theirs.objective, f"a higher minimum without {label}"
 

@@ -21,6 +21,7 @@ from benchmarks.speed.cases import simulated, true_slopes
 from benchmarks.speed.measuring import Peer, Race
 
 ENGINES = {"NumPy": baseline.numpy_engine, "Numba": numba_engine, "JAX": jax_engine}
+PUBLISHED = {"method": "gls"}  # the sum that the peers minimise
 TUNING_ROWS = 20_000
 LIBRARIES = {
     "log + lstsq": lambda case: libraries.lstsq(np.log(case.x), np.log(case.y)),
@@ -31,7 +32,7 @@ LIBRARIES = {
 
 
 def _our_fit(case, **options):
-    return partial(gls.fit, **case.arguments(), **options)
+    return partial(gls.fit, **case.arguments(), **PUBLISHED | options)
 
 
 def _their_fit(name, case):
@@ -89,17 +90,19 @@ def frame(case, library="pandas", peers=tuple(ENGINES), **options):
 
     by_name = case.arguments() | {"x": case.names, "y": "y", "groups": "group", "data": table}
     calls = {name: Peer(partial(theirs, _their_fit(name, case))) for name in peers}
-    return Race(partial(gls.fit, **by_name, **options), calls, _check_against(peers, case))
+    return Race(
+        partial(gls.fit, **by_name, **PUBLISHED | options), calls, _check_against(peers, case)
+    )
 
 
 def variant(case, **options):
-    """A method or family that no peer offers, against the default fit."""
+    """A method or family that no peer offers, against method="gls"."""
 
     def check(fit, _):
         checks.same_slopes(0.05)(fit, np.append(0, true_slopes(case.x.shape[1])))
 
     default = _our_fit(case, workers=1)
-    return Race(partial(default, **options), {"default fit": Peer(default)}, check)
+    return Race(partial(default, **options), {"gls": Peer(default)}, check)
 
 
 def fit_then(case, use):
@@ -163,7 +166,7 @@ def _many(fits, rows):
 def our_fit_many(fits, rows, workers=None):
     arguments = _many(fits, rows)[1]
     del arguments["groups"]
-    return partial(gls.fit_many, **arguments, workers=workers)
+    return partial(gls.fit_many, **arguments, **PUBLISHED, workers=workers)
 
 
 def fit_many(fits, rows, timed):
@@ -242,6 +245,7 @@ def command_line(case):
     ours = _python(
         *("-c", "import sys, gls.cli; sys.exit(gls.cli.main())", "fit", path, "--json"),
         *("--y", "y", "--x", *case.names, "--groups", "group", "--model", case.model),
+        *("--method", "gls"),
         *(f"--err={name}={error}" for name, error in errors.items()),
     )
     expected = baseline.fit(case, engine=numba_engine).slopes

@@ -3,14 +3,16 @@
 from gls.estimators.interface import Covariance
 from gls.estimators.mle import Mle
 from gls.estimators.sandwich import Sandwich
-from gls.solver.criterion import Criterion, Form, Kind
+
+# The log of a factor, 1e-11, at which the residuals are only rounding. The sum would fall for ever.
+EXACT_FIT = -25.0
 
 
 class Bayes(Mle):
     """Flat priors on the law; marginalising the factor gives the same mode as fitting it."""
 
     name = "bayes"
-    criterion = Criterion(Kind.LIKELIHOOD, Form.SCALED, scales_are_free=True)
+    criterion = Mle.criterion._replace(sigmas_are_free=True, least_log_sigma=EXACT_FIT)
 
     def covariance_by_row(self, sandwich: Sandwich) -> Covariance:
         """Return the scale matrix of the Student posterior that marginalising leaves."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gls.arrays import Floats, Indices
+from gls.arrays import Floats
 from gls.estimators.interface import Covariance
 from gls.estimators.linearisation import LOG_SIGMAS
 from gls.estimators.ols import Ols
@@ -11,7 +11,7 @@ from gls.estimators.sandwich import Sandwich
 from gls.problem.table import Table
 from gls.solver.criterion import Criterion, Kind
 from gls.solver.evaluation import Evaluator
-from gls.solver.newton import settle
+from gls.solver.fixed_point import settle
 from gls.solver.points import Effort, Points, join, lowest
 
 CUTOFF = 4.685  # in sigmas: 95 % efficient for normal noise
@@ -29,25 +29,19 @@ class Bisquare(RowSum):
 
     def search(self, table: Table, effort: Effort) -> Points:
         """Reweight until near the solution; Newton's steps then reach it several times sooner."""
-        start = lowest(Ols(self.form, self.family).solve(table, effort), table.n_problems)
-        near = self.iterate(table, effort._replace(slack=CHOSEN_SLACK), start.owners, start.theta)
+        least = lowest(Ols(self.form, self.family).solve(table, effort), table.n_problems)
+        near = self.iterate(table, effort._replace(slack=CHOSEN_SLACK), least)
         newton = self.criterion._replace(reweights=False)
-        exact = _settle(table, newton, effort, near.owners, near.theta.copy())
+        exact = _settle(table, newton, effort, near.take(near.owners))
         if exact.converged.all():
             return exact
-        return lowest(join([exact, self.resume(table, effort, near)]), table.n_problems)
+        return lowest(join([exact, self.iterate(table, effort, near)]), table.n_problems)
 
     def iterate(
-        self,
-        table: Table,
-        effort: Effort,
-        owners: Indices,
-        theta: Floats,
-        log_sigmas: Floats | None = None,
-        weights: Floats | None = None,
+        self, table: Table, effort: Effort, start: Points, weights: Floats | None = None
     ) -> Points:
-        """Reweight from each start, in place. Sigma follows from theta, so needs no start."""
-        return _settle(table, self.criterion, effort, owners, theta, weights)
+        """Reweight from some points. Sigma follows from theta, so its start does not matter."""
+        return _settle(table, self.criterion, effort, start, weights)
 
     def refit_without(self, table: Table, best: Points, group: int, effort: Effort) -> Points:
         """Start again from least squares, as the method is defined by that start."""
@@ -59,15 +53,10 @@ class Bisquare(RowSum):
 
 
 def _settle(
-    table: Table,
-    criterion: Criterion,
-    effort: Effort,
-    owners: Indices,
-    theta: Floats,
-    weights: Floats | None = None,
+    table: Table, criterion: Criterion, effort: Effort, start: Points, weights: Floats | None = None
 ) -> Points:
-    log_sigmas = np.zeros((len(owners), 1))
-    evaluator = Evaluator(table, criterion, owners, theta, log_sigmas, weights)
+    log_sigmas = start.by_group[LOG_SIGMAS]
+    evaluator = Evaluator(table, criterion, start.owners, start.theta, log_sigmas, weights)
     values, converged = settle(evaluator, effort)
-    ranks = np.where(converged, 0, np.inf)  # sums at different sigmas cannot be compared
-    return Points(owners, theta, values, converged, ranks, {LOG_SIGMAS: log_sigmas}, {})
+    # Sums at different sigmas cannot be compared, so all solutions rank alike.
+    return start.reached(values, converged, np.where(converged, 0, np.inf))

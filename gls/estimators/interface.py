@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
 
 from gls.arrays import Floats, Mask
+from gls.estimators.degeneracy import explain_degeneracy
 from gls.families import Family
 from gls.inputs.dataset import Dataset
 from gls.problem.problem import Problem
@@ -61,7 +62,7 @@ class Estimator(ABC):
     uses_family: ClassVar[bool] = False
     rejects_rows: ClassVar[bool] = False
     ignores_wild_rows: ClassVar[bool] = True  # they do not widen its prediction intervals
-    second_opinion: ClassVar[str | None] = None  # the method that its summary checks it against
+    second_opinion: str | None = None  # the method that its summary checks it against
 
     def __init__(self, form: str, family: Family) -> None:
         self.form, self.family = form, family
@@ -90,7 +91,7 @@ class Estimator(ABC):
 
     def explain_failure(self, problem: Problem, best: Points, k: int) -> str:
         """Return why problem k, whose theta is not NaN, did not converge."""
-        return NO_MINIMUM
+        return explain_degeneracy(problem.table, k, best.theta[k]) or NO_MINIMUM
 
     @abstractmethod
     def covariance(self, problem: Problem, best: Points, threads: Threads) -> Covariance:

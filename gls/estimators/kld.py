@@ -1,17 +1,14 @@
 """The published sum with the Kullback-Leibler divergence in place of the squared distance."""
 
-from gls.estimators.row_sum import RowSum
-from gls.families import Family
-from gls.solver.criterion import Criterion, Form, Kind
+from gls.estimators.gls import Gls
+from gls.solver.criterion import Kind
 
 
-class Kld(RowSum):
+class Kld(Gls):
     """KL(observed || modelled), minimised over the law and each group's sigma_obs."""
 
     name = "kld"
-
-    def __init__(self, form: str, family: Family) -> None:
-        super().__init__(form, family)
-        self.criterion = Criterion(
-            Kind.DIVERGENCE, Form[form.upper()], one_scale=False, scales_are_free=True
-        )
+    kind = Kind.DIVERGENCE
+    uses_family = False
+    second_opinion = None
+    clean_loss = None

@@ -37,7 +37,7 @@ class Linearisation:
         self._evaluator, self.records = self._evaluate(best, True)
         self._chunks: list[Chunk] | None = None
         cross = self.records[..., CROSS:]
-        flexibility = reciprocal(self.records[..., CURVATURE]) * criterion.scales_are_free
+        flexibility = reciprocal(self.records[..., CURVATURE]) * criterion.sigmas_are_free
         self.sigma_response: Floats = -cross * flexibility[..., None]
         self.hessian: Floats = self._evaluator.sums.totals[:, 1 + p :].reshape(count, p, p)
         self.hessian = self.hessian + self.sigma_response.transpose(0, 2, 1) @ cross
@@ -45,7 +45,7 @@ class Linearisation:
     def _evaluate(self, point: Points, second: bool) -> tuple[Evaluator, Floats]:
         evaluator = evaluator_at(self.table, self.criterion, point)
         evaluator.sums.records.fill(0)  # a problem may have fewer groups than there is room for
-        evaluator.evaluate(second, self._threads)
+        evaluator.evaluate(second, evaluator.owners, self._threads)
         records = evaluator.sums.records
         return evaluator, np.where(np.isfinite(records), records, 0)
 

@@ -13,7 +13,7 @@ class Mle(RowSum):
     """Each y is normal about the law, with the standard deviation that the error bars give."""
 
     name = "mle"
-    criterion = Criterion(Kind.LIKELIHOOD, Form.SCALED)
+    criterion = Criterion(Kind.LIKELIHOOD, Form.SCALED, least_loss=1.0)  # its zero is arbitrary
 
     def report(self, problem: Problem, best: Points) -> Reported:
         """Return the sum with sigma_mod in the user's units."""

@@ -20,16 +20,18 @@ from gls.families import Family, consistent_ratio, distance
 from gls.problem.problem import Problem
 from gls.problem.table import Table
 from gls.solver.criterion import Criterion, Form, Kind
-from gls.solver.evaluation import CROSS, INFORMATION, KEPT, SLOPE, Evaluator
-from gls.solver.newton import STEP_TOLERANCE, iterate
+from gls.solver.evaluation import CROSS, SLOPE, Evaluator
+from gls.solver.fixed_point import SHIFT_TOLERANCE
 from gls.solver.points import Effort, Points, lowest
-from gls.solver.starts import Starts
+from gls.solver.starts import Starts, gather
 from gls.threads import Threads
 
 NO_SCATTER = 1e-23  # a squared scatter below this is the floor that the kernels keep it on
 CUTOFF_SIGMAS = 4.2  # rows beyond it are outliers
 WIDTH = 3.5  # of the scatter's window, in standard deviations
 LAST_RESORT = 1e300
+RUNNING, CONVERGED = range(2)
+INFORMATION, KEPT = 2, 3  # in the record of a sigma
 
 
 class Robust(RowSum):
@@ -45,29 +47,29 @@ class Robust(RowSum):
         self.criterion = Criterion(
             Kind.ROBUST,
             Form.RELATIVE if form == "relative" else Form.CONSTANT,
-            one_scale=False,
+            one_sigma=False,
             location_metric=family.location_metric,
             scale_metric=family.scale_metric,
             cutoff=float(distance(CUTOFF_SIGMAS, ratio, 0, 1, family=family)),
             errors_follow_mean=True,
             freezes_mean=form == "relative",
-            tie=ratio,
+            sigma_ratio=ratio,
             window=window_for(family),
         )
 
     def search(self, table: Table, effort: Effort) -> Points:
         """Search with one scatter for all, then give each group its own."""
-        if self.criterion.one_scale:
+        if self.criterion.one_sigma:
             return super().search(table, effort)
         pooled = copy.copy(self)
-        pooled.criterion = self.criterion._replace(one_scale=True)
+        pooled.criterion = self.criterion._replace(one_sigma=True)
         best = lowest(pooled.search(table, effort), table.n_problems)
         variances = best.by_group[LOG_SIGMAS].repeat(table.most_segments, 1)
-        return self.iterate(table, effort, best.owners, best.theta, variances)
+        return self.iterate(table, effort, best._replace(by_group={LOG_SIGMAS: variances}))
 
     def first_start(self, starts: Starts) -> Floats:
         """Return the likelier resistant fit."""
-        if starts.table.function is not None:
+        if starts.table.formula.in_python:
             return starts.ordinary.copy()
         *_, resistant, _ = starts.resistant(np.ones(len(starts.problems), bool), 0.4, 1e-4)
         return np.where(np.isnan(resistant + starts.ordinary), starts.ordinary, resistant)
@@ -76,38 +78,36 @@ class Robust(RowSum):
         self, starts: Starts, misfit: Mask, doubtful: Mask
     ) -> tuple[Indices, Floats]:
         """Return the other resistant fit, and two that keep the few rows that may set a slope."""
-        if starts.table.function is not None:
-            return starts.gather((misfit, starts.resistant(misfit)))
+        if starts.table.formula.in_python:
+            return gather((misfit, starts.resistant(misfit)))
         absolute = _kernels.kernel.Starts(starts.table).least_absolute(starts.problems[misfit])
         found = [*starts.resistant(misfit, 0.4, 1e-4)[-1:], absolute, starts.ordinary[misfit]]
-        return starts.gather((misfit, starts.given(misfit) + found))
+        return gather((misfit, starts.given(misfit) + found))
+
+    def unknown_sigmas(self, table: Table, count: int) -> Floats:
+        """Return variances for the kernel to find."""
+        return np.full((count, 1), np.nan)
 
     def iterate(
-        self,
-        table: Table,
-        effort: Effort,
-        owners: Indices,
-        theta: Floats,
-        log_sigmas: Floats | None = None,
-        weights: Floats | None = None,
+        self, table: Table, effort: Effort, start: Points, weights: Floats | None = None
     ) -> Points:
-        """Iterate from each start, in place."""
-        criterion, effort = self.criterion, effort._replace(margin=np.inf)
-        variances = np.full((len(owners), 1), np.nan) if log_sigmas is None else log_sigmas
+        """Iterate from some points, moving their arrays."""
+        criterion, variances = self.criterion, start.by_group[LOG_SIGMAS]
+        owners, theta = start.owners, start.theta
         evaluator_for = partial(Evaluator, table, owners=owners, theta=theta, weights=weights)
-        if criterion.one_scale:
-            evaluator = evaluator_for(criterion, scales=variances)
+        if criterion.one_sigma:
+            evaluator = evaluator_for(criterion, log_sigmas=variances)
             values, converged = _relax(evaluator, effort)
             ranks = _rank(table, theta, evaluator, converged)
         else:
             values, converged = _settle(table, criterion, effort, owners, variances, evaluator_for)
             ranks = np.where(converged, 0, np.inf)
-        return Points(owners, theta, values, converged, ranks, {LOG_SIGMAS: variances}, {})
+        return start.reached(values, converged, ranks)
 
     def refit_without(self, table: Table, best: Points, group: int, effort: Effort) -> Points:
         """Search afresh, unless the group is a minor one."""
         rest = table.without(group)
-        moved = self.resume(rest, effort, best)
+        moved = self.iterate(rest, effort, best.repeat(0, 1))
         if moved.converged[0] and rest.totals[0, 0] >= (1 - MINOR_SHARE) * table.totals[0, 0]:
             return moved
         fresh = lowest(self.solve(rest, effort), 1)
@@ -125,7 +125,7 @@ class Robust(RowSum):
         """Return the sum, sigma_obs over sigma_mod, and the scatter."""
         variances = best.by_group[LOG_SIGMAS]
         scatter = np.sqrt(variances * (variances > NO_SCATTER)) * self.sigma_unit(problem.table)
-        return Reported(best.values, np.full(variances.shape, self.criterion.tie), scatter)
+        return Reported(best.values, np.full(variances.shape, self.criterion.sigma_ratio), scatter)
 
     def spreads(
         self, problem: Problem, best: Points, residuals: Residuals
@@ -136,14 +136,14 @@ class Robust(RowSum):
         if self.form == "relative":
             scatter = scatter * (table.fitted_values(-1) - residuals.residual)
         modelled = np.sqrt(residuals.variance + scatter**2)
-        return modelled, self.criterion.tie * modelled
+        return modelled, self.criterion.sigma_ratio * modelled
 
     @np.errstate(all="ignore")
     def intrinsic_scatter_errors(self, problem: Problem, best: Points, threads: Threads) -> Floats:
         """Return the standard error of each group's scatter, from the variance of its equation."""
         linear, variances = self.linearise(problem.table, best, threads), best.by_group[LOG_SIGMAS]
         table = problem.table
-        terms = np.concatenate(linear.map(lambda chunk: chunk.rows.d_scale**2))
+        terms = np.concatenate(linear.map(lambda chunk: chunk.rows.d_sigma**2))
         error = table.group_sums(terms) * linear.inverse_slopes[0] ** 2
         if len(error) > 1:
             # A few rows may agree by chance, so allow at least what normal noise would give. The
@@ -195,9 +195,13 @@ class _Linearisation(Linearisation):
 def _relax(
     evaluator: Evaluator, effort: Effort, held: bool = False, pooled: Floats | None = None
 ) -> tuple[Floats, Mask]:
-    tolerance = STEP_TOLERANCE * effort.slack
+    tolerance = SHIFT_TOLERANCE * effort.slack
     relaxation = _kernels.kernel.Relaxation(evaluator.sums, tolerance, held, pooled)
-    return iterate(evaluator, relaxation, effort)
+    for _ in range(effort.max_iterations):
+        evaluator.evaluate(True, (relaxation.status == RUNNING).nonzero()[0], effort.threads)
+        if not relaxation.step() or effort.threads.failures:
+            break
+    return relaxation.finish(), relaxation.status == CONVERGED
 
 
 def _settle(
@@ -210,18 +214,18 @@ def _settle(
 ) -> tuple[Floats, Mask]:
     grouped = variances.shape[1] > 1
     pooled = np.median(variances, 1, keepdims=True) if grouped else variances
-    stage = evaluator_for(criterion._replace(one_scale=True), scales=pooled)
+    stage = evaluator_for(criterion._replace(one_sigma=True), log_sigmas=pooled)
     values, converged = _relax(stage, effort)
     last = converged
     if grouped:
         # A group with rows enough starts from its own median residual, or the pooled window would
         # reject most of a noisy device.
         variances[:] = np.where(table.group_sizes(owners) < 8, pooled, np.nan)
-        stage = evaluator_for(criterion, scales=variances)
+        stage = evaluator_for(criterion, log_sigmas=variances)
         last = _relax(stage, effort, pooled=pooled[:, 0].copy())[1]
         converged = converged & last
-    if _kernels.kernel.allow_for_tails(stage.sums) or grouped:
-        values, last = _relax(evaluator_for(criterion, scales=variances), effort, held=True)
+    if _kernels.kernel.allow_for_tails(stage.sums, last) or grouped:
+        values, last = _relax(evaluator_for(criterion, log_sigmas=variances), effort, held=True)
     return values, converged & last
 
 
@@ -230,7 +234,7 @@ def _rank(table: Table, theta: Floats, evaluator: Evaluator, converged: Mask) ->
     """Return half of each task's sum plus the logs of its variances, as a likelihood would."""
     sums, owners = evaluator.sums, evaluator.owners
     logs = np.full(len(owners), np.nan)
-    if table.function is None:
+    if not table.formula.in_python:
         sums.log_variances(logs, 0, len(logs))
     else:
         for task in np.flatnonzero(converged).tolist():
@@ -241,7 +245,7 @@ def _rank(table: Table, theta: Floats, evaluator: Evaluator, converged: Mask) ->
     ranks = np.fmin(np.where(converged, 0, np.inf) + sums.totals[:, 0] / 2 + logs, np.inf)
     for k in np.flatnonzero((variance < NO_SCATTER) & (ranks < np.inf)):
         # An exact fit may be only a tie in a rounded y, or pass through too few rows.
-        level = table.function is None and np.abs(theta[k, 1:]).max() < 1e-9
+        level = not table.formula.in_python and np.abs(theta[k, 1:]).max() < 1e-9
         if level or kept[k] < 1.001 * np.sort(table.weights(owners[k]))[::-1][: table.n_free].sum():
             ranks[k] = LAST_RESORT
     return ranks

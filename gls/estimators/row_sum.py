@@ -5,8 +5,6 @@ made other minima, and further starts look for them. Large problems are searched
 distinct minima are then refined on ever more rows.
 """
 
-from typing import ClassVar
-
 import numpy as np
 
 from gls.arrays import Floats, Indices, Mask
@@ -16,15 +14,14 @@ from gls.estimators.sandwich import Sandwich
 from gls.exceptions import InputError
 from gls.inputs.dataset import Dataset
 from gls.problem.clustering import group_clustering, stated_clustering
-from gls.problem.identifiability import is_determined
 from gls.problem.problem import Problem
-from gls.problem.table import Link, Table
+from gls.problem.table import Table
 from gls.solver.criterion import Criterion, Form
 from gls.solver.evaluation import Evaluator
 from gls.solver.newton import descend
 from gls.solver.passes import Chunk, map_chunks
-from gls.solver.points import Effort, Points, join, lowest, sampling_noise, shortlist
-from gls.solver.starts import Starts, starts_for
+from gls.solver.points import Effort, Points, join, lowest, sampling_noise, shortlist, unsolved
+from gls.solver.starts import Starts, gather, starts_for
 from gls.threads import Threads
 
 # A first minimum is trusted up to this multiple of the loss of clean data, or the second where the
@@ -45,7 +42,7 @@ class RowSum(Estimator):
     """A method whose law minimises a sum of row losses."""
 
     criterion: Criterion
-    clean_loss: ClassVar[float | None] = None  # the mean loss when the error bars are right
+    clean_loss: float | None = None  # the mean loss when the error bars are right
 
     def check(self, dataset: Dataset) -> None:
         """Refuse rows where sigma_mod or sigma_obs would be zero, and so the loss infinite."""
@@ -55,19 +52,17 @@ class RowSum(Estimator):
     def solve(self, table: Table, effort: Effort) -> Points:
         """Return the minima reached."""
         points = self.search(table, effort)
-        if table.function is not None:  # differences are too noisy for the Hessian to show this
+        if table.formula.in_python:  # differences are too noisy for the Hessian to show this
             for task in np.flatnonzero(points.converged):
-                points.converged[task] = is_determined(
-                    table, points.owners[task], points.theta[task]
-                )
+                slots = table.slots(points.owners[task])
+                points.converged[task] = table.supplied.is_determined(slots, points.theta[task])
         return points
 
     def search(self, table: Table, effort: Effort) -> Points:
         """Return the minima reached; for a large table, from those of a sample."""
-        size = table.sample_size
-        if table.most_rows <= 2 * size:
+        if not table.is_large:
             return self.explore(table, effort, np.arange(table.n_problems))
-        rows = table.rows()
+        rows, size = table.rows(), table.sample_size
         quotas = np.where(rows > 2 * size, np.maximum(rows // THINNING, size), rows)
         sample = table.thinned(quotas, effort.threads)
         found = shortlist(self.search(sample, effort._replace(slack=SAMPLE_SLACK)), sample)
@@ -79,7 +74,7 @@ class RowSum(Estimator):
             # What the sample's noise in theta can cost, and what these rows' own noise can hide.
             margin = 4 * table.n_parameters / size + float(sampling_noise(table.most_rows))
             pruning = effort._replace(margin=margin)
-        points = self.iterate(table, pruning, found.owners, found.theta, log_sigmas)
+        points = self.iterate(table, pruning, found)
         if points.converged.all():
             return points
         lost = np.flatnonzero(~lowest(points, table.n_problems).converged)
@@ -88,24 +83,26 @@ class RowSum(Estimator):
     def explore(self, table: Table, effort: Effort, problems: Indices) -> Points:
         """Return the minima reached from the first start, and from others where it is doubtful."""
         starts = starts_for(table, problems)
-        points = self.iterate(table, effort, problems, self.first_start(starts))
+        points = self.iterate(
+            table, effort, self.place(starts, slice(None), self.first_start(starts))
+        )
         excess = self.excess_loss(table, points)
         doubtful = excess > np.where(starts.weakness > WEAK, WEAK_EXCESS, CLEAR_EXCESS)
         if not np.count_nonzero(doubtful):
             return points
         doubtful &= ~np.isnan(points.theta[:, 0])
-        owners, theta = self.further_starts(starts, doubtful & (excess > CLEAR_EXCESS), doubtful)
-        if not owners.size:
+        positions, theta = self.further_starts(starts, doubtful & (excess > CLEAR_EXCESS), doubtful)
+        if not positions.size:
             return points
         brief = effort._replace(max_iterations=min(SCOUTING, effort.max_iterations))
-        points = join([points, self.iterate(table, brief, owners, theta)])
+        points = join([points, self.iterate(table, brief, self.place(starts, positions, theta))])
         if points.converged.all():
             return points
         best = lowest(points, table.n_problems).take(problems)
         best = best.take(~best.converged & (best.values < np.inf))
         if best.owners.size:
-            points = join([self.resume(table, effort, best), points])
-        if table.link != Link.IDENTITY:
+            points = join([self.iterate(table, effort, best), points])
+        if not table.formula.is_linear:
             # Far out, first-order error propagation through a curve lets the sum fall without end.
             # That is an artefact, so any verified minimum comes first.
             verified = np.bincount(points.owners, points.converged) > 0
@@ -119,72 +116,64 @@ class RowSum(Estimator):
     def further_starts(
         self, starts: Starts, misfit: Mask, doubtful: Mask
     ) -> tuple[Indices, Floats]:
-        """Return the owners and the starts of other basins: those of outliers, and steep ones."""
-        return starts.gather((misfit, starts.resistant(misfit)), (doubtful, starts.steep(doubtful)))
+        """Return the positions and the starts of other basins: of outliers, and steep ones."""
+        return gather((misfit, starts.resistant(misfit)), (doubtful, starts.steep(doubtful)))
 
     def excess_loss(self, table: Table, points: Points) -> Floats:
         """Return each minimum's loss over that of clean data; infinite if it proves nothing."""
         excess = np.empty(len(points.owners))
         excess.fill(np.inf)
-        if self.clean_loss is None or (table.given is not None and table.function is None):
-            return excess  # a user's start is one of the further ones
+        if self.clean_loss is None or (table.given is not None and table.guesses is None):
+            return excess  # a user's start is yet to be tried
         clean = self.clean_loss * table.totals[:, 0][points.owners]
         return np.divide(points.values, clean, excess, where=points.converged)
 
+    def place(self, starts: Starts, positions: Indices | slice, theta: Floats) -> Points:
+        """Return tasks at theta, for the problems at some positions among the starts."""
+        log_sigmas = self.unknown_sigmas(starts.table, len(theta))
+        return unsolved(starts.problems[positions], theta, {LOG_SIGMAS: log_sigmas})
+
     def iterate(
-        self,
-        table: Table,
-        effort: Effort,
-        owners: Indices,
-        theta: Floats,
-        log_sigmas: Floats | None = None,
-        weights: Floats | None = None,
+        self, table: Table, effort: Effort, start: Points, weights: Floats | None = None
     ) -> Points:
-        """Iterate from each start, in place. Tasks with their own `weights` share one start."""
-        if log_sigmas is None:
-            log_sigmas = self.unknown_sigmas(table, len(owners))
-        evaluator = Evaluator(table, self.criterion, owners, theta, log_sigmas, weights)
-        if weights is not None and self.repays_lending(table, len(owners)):
+        """Iterate from some points, moving their arrays. Tasks with `weights` share one start."""
+        log_sigmas = start.by_group[LOG_SIGMAS]
+        evaluator = Evaluator(table, self.criterion, start.owners, start.theta, log_sigmas, weights)
+        if weights is not None and self.repays_lending(table, len(weights)):
             evaluator.sums.lend_hessian()
         values, converged = self.converge(evaluator, effort)
-        return Points(owners, theta, values, converged, values, {LOG_SIGMAS: log_sigmas}, {})
+        return start.reached(values, converged, values)
 
     def converge(self, evaluator: Evaluator, effort: Effort) -> tuple[Floats, Mask]:
         """Move an evaluator's tasks to solutions; return their sums, and which are verified."""
         return descend(evaluator, effort)
 
-    def resume(self, table: Table, effort: Effort, points: Points) -> Points:
-        """Iterate on from some points, which stay as they are."""
-        log_sigmas = points.by_group[LOG_SIGMAS].copy()
-        return self.iterate(table, effort, points.owners, points.theta.copy(), log_sigmas)
-
     def unknown_sigmas(self, table: Table, count: int) -> Floats:
         """Return log sigmas for the kernel to find; for a criterion without any, the log of 1."""
-        log_sigmas = np.empty((count, 1 if self.criterion.one_scale else table.most_segments))
-        log_sigmas.fill(np.nan if self.criterion.scales_are_free else 0)
+        log_sigmas = np.empty((count, 1 if self.criterion.one_sigma else table.most_segments))
+        log_sigmas.fill(np.nan if self.criterion.sigmas_are_free else 0)
         return log_sigmas
 
     def repays_lending(self, table: Table, tasks: int) -> bool:
         """Tell whether replicates should take their first step with the table's Hessian."""
         p = table.n_parameters
         enough = min(tasks, p) >= LENDING_SIZE and table.most_rows > LENDING_ROWS * p
-        return enough and table.function is None
+        return enough and not table.formula.in_python
 
     def refit(self, table: Table, found: Points, weights: Floats, effort: Effort) -> Points:
         """Iterate from every minimum that is nearly as low as the best."""
-        if table.function is None:  # a function's Hessian is less exact
+        if not table.formula.in_python:  # a function's Hessian is less exact
             effort = effort._replace(slack=REPLICATE_SLACK)
         count, starts, reached = len(weights), shortlist(found, table), []
-        for theta, log_sigmas in zip(starts.theta, starts.by_group[LOG_SIGMAS], strict=True):
-            start = theta[None].repeat(count, 0), log_sigmas[None].repeat(count, 0)
-            points = self.iterate(table, effort, np.zeros(count, np.intp), *start, weights)
+        for task in range(len(starts.owners)):
+            points = self.iterate(table, effort, starts.repeat(task, count), weights)
             reached.append(points._replace(owners=np.arange(count)))
         return lowest(join(reached), count)
 
     def refit_without(self, table: Table, best: Points, group: int, effort: Effort) -> Points:
         """Iterate from the full fit; search afresh too, unless the group is a minor one."""
         rest = table.without(group)
-        moved = self.resume(rest, effort, best)
+        moved = self.iterate(rest, effort, best.repeat(0, 1))
         if moved.converged[0] and rest.totals[0, 0] >= (1 - MINOR_SHARE) * table.totals[0, 0]:
             return moved
         fresh = lowest(self.solve(rest, effort), 1)
@@ -238,6 +227,7 @@ class RowSum(Estimator):
         scales = table.scales[:, -1:]
         return scales if self.criterion.form == Form.CONSTANT else np.ones(scales.shape)
 
+    @np.errstate(over="ignore")  # an undetermined problem's sigma is anything
     def report(self, problem: Problem, best: Points) -> Reported:
         """Return the sum, which has no units, and the sigmas."""
         sigmas = np.exp(best.by_group[LOG_SIGMAS]) * self.sigma_unit(problem.table)
@@ -260,7 +250,7 @@ class RowSum(Estimator):
         """Return the form of sigma_obs; about a power law, scatter is never constant."""
         if not self.uses_error_bars:
             return "constant"
-        curved = problem.model.link == Link.EXPONENTIAL
+        curved = problem.model.logs_x and not problem.model.logs_y
         return "relative" if curved and self.form == "constant" else self.form
 
 

@@ -19,6 +19,9 @@ from gls.solver.passes import Chunk
 
 HEAVY = 0.02  # a cluster with less leverage is corrected by that scalar, and errs by less than this
 MOST_LEVERAGE = 0.98  # a cluster that alone sets a parameter says nothing of its error
+# A row's leverage is unusual from twice the mean, the customary mark, but within these limits.
+UNUSUAL_LEVERAGE = 0.2, 0.9
+ROUNDING = 1e-15  # a pivot that has lost all but this share is zero
 
 
 class ClusterScores(NamedTuple):
@@ -68,7 +71,7 @@ class Sandwich:
 
     def by_row(self, tempered: bool = True) -> Covariance:
         """Return the sandwich for independent rows."""
-        usual = np.minimum(2 * self.table.n_free * reciprocal(self.counts), 0.9)
+        usual = np.clip(2 * self.table.n_free * reciprocal(self.counts), *UNUSUAL_LEVERAGE)
 
         def restored(chunk: Chunk) -> tuple[Floats, ...]:
             rows, owners, count = chunk.rows, chunk.owners, chunk.owners[-1] + 1
@@ -76,9 +79,7 @@ class Sandwich:
             left = 1 - np.minimum(leverage, MOST_LEVERAGE)
             # A row that sets a parameter nearly alone shows nothing of its own error, so the more
             # unusual its leverage, the more it is given the error that the other rows show.
-            alone = np.clip(
-                2 * (leverage - np.maximum(low, 0.2)) / (1 - np.maximum(low, 0.2)), 0, 1
-            )
+            alone = np.clip(2 * (leverage - low) / (1 - low), 0, 1)
             own, weights = 1 - alone, alone * rows.fit_weight * rows.weight
             return (
                 _grams(rows.scores, own / (left * left), owners, count),
@@ -104,44 +105,73 @@ class Sandwich:
 
     def cluster_scores(self, clusters: Clustering) -> ClusterScores:
         """Return each cluster's restored score."""
-        table = self.table
-        owners = table.segments.searchsorted(clusters.segments, "right") - 1
+        p = self.table.n_parameters
+        owners = self.table.segments.searchsorted(clusters.segments, "right") - 1
 
         def by_run(chunk: Chunk) -> tuple[Indices, Floats]:
-            own = clusters.of_slot[chunk.slots]
+            own, rows = clusters.of_slot[chunk.slots], chunk.rows
             firsts = _run_starts(own)
-            return own[firsts], np.add.reduceat(
-                np.vstack([chunk.rows.scores, self._leverage(chunk)]), firsts, 1
-            )
+            by_slot = np.vstack([rows.scores, self._leverage(chunk), rows.fit_weight > 0])
+            return own[firsts], np.add.reduceat(by_slot, firsts, 1)
 
-        totals = np.zeros((table.n_parameters + 1, len(owners)))
+        totals = np.zeros((p + 2, len(owners)))
         for run_clusters, sums in self._linear.map(by_run):
             for total, own in zip(totals, sums, strict=True):
                 np.add.at(total, run_clusters, own)
-        scores, leverage = totals[:-1], totals[-1]
-        heavy, unseen = np.flatnonzero(leverage > HEAVY), np.zeros(self.bread.shape)
-        restored = scores / (1 - np.minimum(leverage, HEAVY))
-        if heavy.size:
-            position = np.full(len(owners), -1)
-            position[heavy] = np.arange(len(heavy))
-
-            def informations(chunk: Chunk) -> tuple[int, Floats]:
-                own = position[clusters.of_slot[chunk.slots]]
-                first = own[own >= 0].min(initial=len(heavy))
-                return first, _grams(
-                    chunk.rows.design,
-                    chunk.rows.fit_weight,
-                    own - first,
-                    max(own.max() + 1 - first, 0),
-                )
-
-            information = np.zeros((len(heavy), *self.bread.shape[1:]))
-            for first, grams in self._linear.map(informations):
-                information[first : first + len(grams)] += grams
-            own, alone = _restore(scores[:, heavy].T, information, _root(self.hat)[owners[heavy]])
-            restored[:, heavy] = own.T
-            np.add.at(unseen, owners[heavy], alone)
+        scores, leverage, sizes = totals[:p], totals[p], totals[p + 1]
+        restored, unseen = scores / (1 - np.minimum(leverage, HEAVY)), np.zeros(self.bread.shape)
+        heavy = leverage > HEAVY
+        if heavy.any():
+            roots = _root(self.hat)
+            small = self._weighted_rows(clusters, heavy & (sizes < p))
+            for chosen, factors in small + self._information_roots(clusters, heavy & (sizes >= p)):
+                own = owners[chosen]
+                root = roots[0] if len(roots) == 1 else roots[own]
+                changes, alone = _restore(scores[:, chosen].T, factors, root)
+                restored[:, chosen] = scores[:, chosen] + changes.T
+                setters, directions = np.nonzero(alone.any(axis=2))
+                if len(setters):
+                    vectors = np.ascontiguousarray(alone[setters, directions].T)
+                    unseen += _grams(vectors, np.ones(len(setters)), own[setters], len(unseen))
         return ClusterScores(restored, leverage, owners, unseen)
+
+    def _weighted_rows(self, clusters: Clustering, chosen: Mask) -> list[tuple[Indices, Floats]]:
+        """Return the clusters of each size, and their rows X, for which X' X is the information."""
+        if not chosen.any():
+            return []
+
+        def pick(chunk: Chunk) -> tuple[Indices, Floats]:
+            own, rows = clusters.of_slot[chunk.slots], chunk.rows
+            kept = chosen[own] & (rows.fit_weight > 0)
+            return own[kept], (rows.design[:, kept] * np.sqrt(rows.fit_weight[kept])).T
+
+        labels, vectors = map(np.concatenate, zip(*self._linear.map(pick), strict=True))
+        order = np.argsort(labels, kind="stable")
+        members, firsts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
+        return [
+            (members[sizes == size], vectors[order[firsts[sizes == size, None] + np.arange(size)]])
+            for size in np.unique(sizes)
+        ]
+
+    def _information_roots(
+        self, clusters: Clustering, chosen: Mask
+    ) -> list[tuple[Indices, Floats]]:
+        """Return the same for clusters of many rows, with a square X in place of the rows."""
+        if not chosen.any():
+            return []
+        members = np.flatnonzero(chosen)
+        positions = np.where(chosen, chosen.cumsum() - 1, -1)
+
+        def informations(chunk: Chunk) -> tuple[int, Floats]:
+            own, rows = positions[clusters.of_slot[chunk.slots]], chunk.rows
+            first = own[own >= 0].min(initial=len(members))
+            count = max(own.max() + 1 - first, 0)
+            return first, _grams(rows.design, rows.fit_weight, own - first, count)
+
+        information = np.zeros((len(members), *self.bread.shape[1:]))
+        for first, grams in self._linear.map(informations):
+            information[first : first + len(grams)] += grams
+        return [(members, _root(information).mT)]
 
     unit_scores = cluster_scores  # for `diagnostics.influence`
 
@@ -164,7 +194,7 @@ def _root(matrices: Floats) -> Floats:
     """Return R with R R' = each matrix, by Cholesky's method; they may be singular."""
     root, rest = np.zeros(matrices.shape), matrices.copy()
     for j in range(matrices.shape[1]):
-        pivot = np.where(rest[:, j, j] > 1e-15 * matrices[:, j, j], rest[:, j, j], np.inf)
+        pivot = np.where(rest[:, j, j] > ROUNDING * matrices[:, j, j], rest[:, j, j], np.inf)
         root[:, j:, j] = rest[:, j:, j] / np.sqrt(pivot)[:, None]
         rest[:, j:, j:] -= root[:, j:, j, None] * root[:, None, j:, j]
     return root
@@ -190,14 +220,16 @@ def _grams(vectors: Floats, weights: Floats, owners: Indices, count: int) -> Flo
     return grams
 
 
-def _restore(scores: Floats, information: Floats, root: Floats) -> tuple[Floats, Floats]:
-    """Return (I - A M)^-1 s = s + A R (I - R' A R)^-1 R' s, with M = R R' and leverages capped.
+def _restore(scores: Floats, factors: Floats, root: Floats) -> tuple[Floats, Floats]:
+    """Return what (I - X' X M)^-1 adds to each score s, which is X' (I - X M X')^-1 X M s.
 
-    Also return the part of A where the cap acts.
+    M is R R', for the `root` R. The eigenvalues of X M X' are leverages, and are capped. Also
+    return the rows whose information lies where the cap acts.
     """
-    leverages, axes = np.linalg.eigh(root.transpose(0, 2, 1) @ information @ root)
-    root = root @ axes
-    along = (scores[:, None] @ root)[:, 0] / (1 - np.minimum(leverages, MOST_LEVERAGE))
-    reach = information @ root
-    alone = (reach * (leverages > MOST_LEVERAGE)[:, None]) @ reach.transpose(0, 2, 1)
-    return scores + (reach @ along[..., None])[..., 0], alone
+    whitened = factors @ root
+    leverages, axes = np.linalg.eigh(whitened @ whitened.mT)
+    along = (scores[:, None] @ root) @ whitened.mT @ axes
+    along /= 1 - np.minimum(leverages, MOST_LEVERAGE)[:, None]
+    directions = axes.mT @ factors
+    alone = np.sqrt(np.where(leverages > MOST_LEVERAGE, leverages, 0))
+    return (along @ directions)[:, 0], directions * alone[..., None]

@@ -20,7 +20,7 @@ def refit_without_groups(
     """Return the theta without each group; NaN where that refit failed."""
     table = problem.table
     count = len(table.sizes)
-    size = 1 if table.function else max(1, table.batch_rows(1 << 15) // table.most_rows)
+    size = 1 if table.formula.in_python else max(1, table.batch_rows(1 << 15) // table.most_rows)
     jobs = [range(first, min(first + size, count)) for first in range(0, count, size)]
     batches = run_jobs(
         refit,
@@ -28,7 +28,7 @@ def refit_without_groups(
         jobs,
         [len(job) for job in jobs],
         rows=table.most_rows,
-        in_python=table.function is not None,
+        in_python=table.formula.in_python,
         threads=threads,
         executor=executor,
         progress=progress,

@@ -48,7 +48,9 @@ def refit_replicates(
     clusters, strata = _stratify(_clustering(problem, resample), resample == "groups")
     plan = Plan(table, estimator, minima, strata, clusters, table.weights(), entropy)
     size = (
-        4 if table.function else min(max(table.batch_rows(BATCH_SLOTS) // len(clusters), 1), 1024)
+        4
+        if table.formula.in_python
+        else min(max(table.batch_rows(BATCH_SLOTS) // len(clusters), 1), 1024)
     )
     jobs = [(first, min(size, n - first)) for first in range(0, n, size)]
     batches = run_jobs(
@@ -57,7 +59,7 @@ def refit_replicates(
         jobs,
         [count for _, count in jobs],
         rows=table.most_rows,
-        in_python=table.function is not None,
+        in_python=table.formula.in_python,
         threads=threads,
         executor=executor,
         progress=progress,

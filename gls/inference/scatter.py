@@ -12,7 +12,7 @@ from gls.arrays import Floats, Mask, reciprocal
 from gls.estimators.interface import Estimator, Residuals
 from gls.inference.observations import error_term, is_logged, typical_squares
 from gls.problem.problem import Problem
-from gls.problem.table import Link, Table
+from gls.problem.table import Table
 
 PRIOR_ROWS = 8  # small groups lean on the others' scatter
 WILD = 7.0  # robust standard deviations; a row beyond does not widen prediction intervals
@@ -136,7 +136,7 @@ def _pooled_surplus(total: Floats, explained: Floats, counts: Floats) -> Floats:
 
 def _errors_grow_with_values(problem: Problem) -> tuple[bool, ...]:
     flags = [own or is_logged(problem, j) for j, own in enumerate(problem.relative)]
-    flags[-1] |= problem.model.link == Link.EXPONENTIAL and bool(problem.table.terms[0, 2] >= 0)
+    flags[-1] |= problem.model.logs_x and bool(problem.table.terms[0, 2] >= 0)
     return tuple(flags)
 
 

@@ -1,1 +1,1 @@
-"""The forms that a law can take."""
+"""The forms that a law can take, behind the interface in `interface.py`."""

@@ -87,13 +87,15 @@ class Function:
         return _reach(*self.probe(x, parameters, sizes), sizes)
 
     @np.errstate(all="ignore")
-    def independent_steps(self, x: Floats, parameters: Floats, units: Floats, free: Mask) -> Floats:
+    def independent_steps(
+        self, x: Floats, parameters: Floats, typical: Floats, free: Mask
+    ) -> Floats:
         """Return a step for each free parameter, as rows, whose effects on the mean are unlike.
 
         Along the axes, the rounding of correlated parameters' large, cancelling effects would
         swamp the small one that is left. The steps then follow the effects' principal axes.
         """
-        sizes = np.maximum(np.abs(parameters), units)
+        sizes = np.maximum(np.abs(parameters), typical)
         slopes, size = self.probe(x, parameters, sizes)
         ratios = _reach(slopes, size, sizes) / sizes
         # A parameter that hardly moves the mean needs a longer step to rise above rounding.

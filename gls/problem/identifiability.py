@@ -2,46 +2,11 @@
 
 import numpy as np
 
-from gls.arrays import Floats
 from gls.models.model import Model
 from gls.problem.table import Table
 
-
-def is_determined(table: Table, problem: int, theta: Floats) -> bool:
-    """Tell whether, at theta, no change of a function's parameters leaves its values the same."""
-    assert table.function is not None
-    assert table.units is not None
-    function, units, free = table.function, table.units[problem], table.free_parameters(problem)
-    slots = np.flatnonzero(table.weights(problem)) + table.edges[problem]
-    inside = (theta if table.bounds is None else _just_inside(theta, table.bounds[problem])) * units
-    inside = np.where(free, inside, theta * units)
-    for stride in sorted({1, 1 + len(slots) // 200}, reverse=True):  # a sample usually settles it
-        x = table.columns[: table.n_predictors].take(slots[::stride], 1)
-        steps = function.independent_steps(x, inside, units, free)
-        if table.equalities is not None:  # keep to the directions that they allow
-            held = table.equalities[problem, :, :-1] @ (steps / units).T
-            held = held[np.abs(held).max(axis=1, initial=0) > 0]
-            held /= np.abs(held).max(axis=1, keepdims=True, initial=0)
-            steps = np.linalg.svd(held).Vh[len(held) :] @ steps
-        if not len(steps):
-            return True
-        effects, again = (np.nan_to_num(function.changes(x, inside, steps / k) * k) for k in (1, 2))
-        # Two step sizes show the differences' own noise, which would pass for an effect.
-        noise = np.abs(effects - again) + 1e-15 * np.abs(function(x, inside))
-        levels = (
-            np.quantile(noise, 0.9, axis=1, keepdims=True)
-            + 1e-8 * np.abs(effects).max(axis=1, keepdims=True)
-            + 1e-300
-        )
-        strengths = np.linalg.svd(effects / levels, compute_uv=False)
-        if len(strengths) == len(steps) and strengths[-1] > 3 * x.shape[1] ** 0.5:
-            return True
-    return False
-
-
-def _just_inside(theta: Floats, bounds: Floats) -> Floats:
-    margin = np.minimum(1e-3 * (1 + np.abs(theta)), (bounds[1] - bounds[0]) / 2)
-    return np.clip(theta, bounds[0] + margin, bounds[1] - margin)
+COLLINEAR = 1e-11  # as in src_cython/starts.pxi
+INVOLVED = 1e-4  # a predictor's least part in a combination that does not vary
 
 
 def explain_undetermined(table: Table, model: Model, problem: int = 0) -> str:
@@ -54,7 +19,7 @@ def explain_undetermined(table: Table, model: Model, problem: int = 0) -> str:
             f"{' with weight above zero' * table.weighted} for {table.n_free} free parameters "
             f"({', '.join(model.parameters)}). Add rows, drop predictors or fix parameters."
         )
-    if model.function is not None:
+    if table.formula.in_python:
         return "The model function is not finite near its starting values; give start=."
     slots = np.flatnonzero(weights)
     x = table.columns[: table.n_predictors].take(slots + table.edges[problem], 1)
@@ -67,7 +32,7 @@ def explain_undetermined(table: Table, model: Model, problem: int = 0) -> str:
         held = table.equalities[problem, :, :-1] / lengths
         gram += np.linalg.pinv(held) @ held
     values, vectors = np.linalg.eigh(gram)
-    involved = np.abs(vectors[1:, values <= max(values[0], 1e-11)]).max(axis=1) > 1e-4
+    involved = np.abs(vectors[1:, values <= max(values[0], COLLINEAR)]).max(axis=1) > INVOLVED
     names = np.array(model.predictors, object)
     if (constant := involved & (np.ptp(x, axis=1) == 0)).any():
         listed = ", ".join(map(repr, names[constant]))

@@ -11,11 +11,14 @@ from gls.arrays import Floats, Indices
 from gls.inputs.dataset import Dataset
 from gls.inputs.labels import nest
 from gls.models.model import Model
-from gls.problem.table import LANES, Link, Table, count_weights, sum_ranges
+from gls.problem.table import LANES, Table, count_weights, sum_ranges
 from gls.threads import Threads
 
 # What the kernel does to a variable and to its column of errors.
 LOGGED, CENTRED, SCALED, ERROR_OVER_VALUE, ERROR_TIMES_VALUE, ERROR_SCALED = 1, 2, 4, 8, 16, 32
+# A sample of so many rows finds theta to a quarter of the scatter or better, and knows its sum to
+# 5 %. That tells one basin from another.
+LEAST_SAMPLE, SAMPLE_BY_PARAMETER = 384, 16
 
 
 class Layout(NamedTuple):
@@ -45,18 +48,18 @@ def lay_out(dataset: Dataset) -> Layout:
 
 def choose_treatments(dataset: Dataset, model: Model, centre_x: bool, centre_y: bool) -> list[int]:
     """Return what is done to each variable."""
-    treatments = []
+    formula, treatments = model.formula, []
     for j, error in enumerate(dataset.errors):
         is_y, relative = j == len(dataset.errors) - 1, error is not None and error.relative
-        if model.logs_y if is_y else model.logs_x:
+        if formula.logs_y if is_y else formula.logs_x:
             treatment = LOGGED | SCALED | ERROR_SCALED | (0 if relative else ERROR_OVER_VALUE)
             treatment |= CENTRED if is_y or centre_x else 0
         elif is_y:  # a relative error stays so: the kernel refers it to y, or to the mean
             treatment = SCALED | (0 if relative else ERROR_SCALED)
-            treatment |= CENTRED if centre_y and not relative and model.link == Link.IDENTITY else 0
+            treatment |= CENTRED if centre_y and not relative and formula.is_linear else 0
         else:
             treatment = ERROR_SCALED | (ERROR_TIMES_VALUE if relative else 0)
-            if model.function is None:
+            if not formula.in_python:
                 treatment |= SCALED | (CENTRED if centre_x else 0)
         treatments.append(treatment)
     return treatments
@@ -84,7 +87,9 @@ def pack(
             sources.append(np.broadcast_to(values, n))
 
     columns = rows.aligned_columns(len(sources), n_slots)
-    threads.split(partial(_kernels.kernel.Sources(sources).scatter, layout.slots, columns), n, n)
+    threads.split(
+        partial(_kernels.kernel.Sources(sources).copy_to_slots, layout.slots, columns), n, n
+    )
     weight_column = -1 if dataset.weights is None else m + 1
     pad = partial(rows.pad, columns, layout.starts, layout.sizes, weight_column)
     threads.split(pad, len(layout.sizes), LANES * len(layout.sizes))
@@ -118,8 +123,7 @@ def pack(
 
     y_error = dataset.errors[m]
     return Table(
-        link=model.link,
-        function=model.function,
+        formula=model.formula,
         n_parameters=len(model.parameters),
         n_predictors=m,
         columns=columns,
@@ -131,7 +135,7 @@ def pack(
         sizes=layout.sizes,
         most_rows=n if count == 1 else int(sizes.max()),
         most_segments=len(layout.sizes) if count == 1 else int(spans.max()),
-        sample_size=max(384, 16 * len(model.parameters)),
+        sample_size=max(LEAST_SAMPLE, SAMPLE_BY_PARAMETER * len(model.parameters)),
         segments=layout.segments,
         totals=count_weights(
             None if dataset.weights is None else columns[m + 1, :n_slots], edges, sizes

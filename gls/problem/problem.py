@@ -12,18 +12,11 @@ from gls.inputs.dataset import Dataset
 from gls.inputs.labels import Labels
 from gls.models.model import Model
 from gls.options import SIGMA_OBS_FORMS
-from gls.problem.guessing import check_function, first_values, with_guesses
+from gls.problem.guessing import with_guesses
 from gls.problem.packing import choose_treatments, lay_out, pack
 from gls.problem.restrictions import Restrictions, restrict
 from gls.problem.table import Table
 from gls.threads import Threads
-
-DEFAULT_FORMS = {
-    "linear": "constant",
-    "loglinear": "constant",
-    "power": "relative",
-    "function": "scaled",
-}
 
 
 class Problem(NamedTuple):
@@ -75,7 +68,7 @@ class Problem(NamedTuple):
 def read_form(sigma_obs: str | None, model: Model) -> str:
     """Return the form of sigma_obs on the fitted scale."""
     if sigma_obs is None:
-        return DEFAULT_FORMS[model.name]
+        return model.formula.default_form
     if not isinstance(sigma_obs, str) or sigma_obs not in SIGMA_OBS_FORMS:
         raise unknown_name("sigma_obs", sigma_obs, SIGMA_OBS_FORMS)
     # A spread in proportion to y is a constant spread in log y.
@@ -96,17 +89,15 @@ def pose(
     layout = lay_out(dataset)
     treatments = choose_treatments(dataset, model, not restrictions.touch_first, form != "relative")
     table = pack(dataset, model, layout, treatments, threads)
-    if model.function is not None:
-        values = first_values(model.function, restrictions)
-        check_function(model.function, dataset, values)
-        table = with_guesses(table, restrictions, values, uses_error_bars)
+    if table.formula.in_python:
+        table = with_guesses(table, model, dataset, restrictions, uses_error_bars)
     return Problem(
         model,
         method,
         form,
         family,
         restrictions,
-        restrict(table, model, restrictions),
+        restrict(table, restrictions),
         layout.slots,
         dataset.groups.names[layout.groups] if dataset.groups else None,
         dataset.clusters,

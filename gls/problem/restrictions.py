@@ -9,8 +9,13 @@ import numpy as np
 
 from gls.arrays import Floats
 from gls.exceptions import InputError
-from gls.models.model import Model, natural_map
+from gls.models.model import Model
 from gls.problem.table import Table
+
+HAIR = 1e-13  # relatively: more than the rounding on the way from theta to a parameter
+# What is left of an equality after the others, relatively, that is more than rounding in its
+# coefficients, and in its value.
+INDEPENDENT, CONTRADICTING = 1e-10, 1e-9
 
 
 @dataclass(frozen=True)
@@ -144,38 +149,40 @@ def independent(rows: Floats) -> Floats:
     for row in rows[1:]:
         weights = np.linalg.lstsq(kept[:, :-1].T, row[:-1])[0]
         left = row - weights @ kept
-        if np.abs(left[:-1]).max() > 1e-10:
+        if np.abs(left[:-1]).max() > INDEPENDENT:
             kept = np.vstack([kept, row])
-        elif abs(left[-1]) > 1e-9 * (np.abs(weights) @ np.abs(kept[:, -1]) + abs(row[-1])):
+        elif abs(left[-1]) > CONTRADICTING * (np.abs(weights) @ np.abs(kept[:, -1]) + abs(row[-1])):
             raise InputError("The constraints and fixed values contradict each other; remove one.")
     return kept
 
 
-def restrict(table: Table, model: Model, restrictions: Restrictions) -> Table:
+def restrict(table: Table, restrictions: Restrictions) -> Table:
     """Return the table with the restrictions in the kernels' own parameters."""
     equalities, box, start = restrictions[3:]
     if equalities is None and box is None and start is None:
         return table
-    matrix, offset = natural_map(model, table.centres, table.scales, table.units)
+    formula, origin = table.formula, np.zeros((table.n_problems, table.n_parameters))
+    matrix = formula.natural_matrix(table.normalisation)
+    offset = formula.to_natural(table.normalisation, origin)
     diagonal = np.diagonal(matrix, axis1=1, axis2=2)
     if equalities is not None:
         values = equalities[:, -1] - offset @ equalities[:, :-1].T
         table = table._replace(
             equalities=np.ascontiguousarray(np.dstack([equalities[:, :-1] @ matrix, values]))
         )
-    tilts = matrix[:, 0] / diagonal[:, :1]
+    intercept_rows = matrix[:, 0] / diagonal[:, :1]
     if box is not None:
         bounds = (box - offset[:, None]) / diagonal[:, None]
-        if model.function is None:  # a hair outside, so that clipping gives the bound exactly
+        if not formula.in_python:  # a hair outside, so that clipping gives the bound exactly
             sizes = np.abs(bounds) + 1
-            sizes[:, :, 0] += np.abs(tilts).sum(axis=1, keepdims=True)
-            bounds += 1e-13 * sizes * [[-1], [1]]
+            sizes[:, :, 0] += np.abs(intercept_rows).sum(axis=1, keepdims=True)
+            bounds += HAIR * sizes * [[-1], [1]]
         table = table._replace(
-            bounds=np.ascontiguousarray(bounds), tilts=np.ascontiguousarray(tilts)
+            bounds=np.ascontiguousarray(bounds), intercept_rows=np.ascontiguousarray(intercept_rows)
         )
-    if start is not None and model.function is None:
+    if start is not None and not formula.in_python:
         given = (start - offset) / diagonal
-        given[:, 0] -= np.vecdot(tilts[:, 1:], given[:, 1:])
+        given[:, 0] -= np.vecdot(intercept_rows[:, 1:], given[:, 1:])
         table = table._replace(given=given)
     return table
 

@@ -5,46 +5,38 @@ strips of 8 *slots* with copies of its last row, at zero weight. Values are on t
 less a centre and over a scale, so that the numbers are near 1 whatever the units.
 """
 
-from enum import IntEnum
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gls._kernels import rows
 from gls.arrays import Floats, Indices, Mask, reciprocal
+from gls.models.interface import Formula, Link, Normalisation, Slots, SuppliedFormula, Supplier
 from gls.threads import SERIAL, Threads
 
-if TYPE_CHECKING:
-    from gls.models.function import Function
+__all__ = ["LANES", "Link", "Table", "count_weights", "sum_ranges"]
 
 LANES = 8
+HESSIAN_SHARE = 200  # at this square of the parameters, a row's Hessian costs as much as its loss
+MOST_REPEATS, WHOLE = 1000, 1e-9  # weights are counts if that near to whole multiples, below this
 BY_PROBLEM = (
     "totals",
     "centres",
     "scales",
-    "units",
+    "parameter_sizes",
     "guesses",
     "given",
     "equalities",
     "bounds",
-    "tilts",
+    "intercept_rows",
 )
-
-
-class Link(IntEnum):
-    """How the mean follows from the parameters."""
-
-    IDENTITY = 0
-    EXPONENTIAL = 1
-    SUPPLIED = 2  # by a user's function
 
 
 class Table(NamedTuple):
     """Columns, segments and limits. The fields from `segments` on have an entry by problem."""
 
-    link: Link
-    function: "Function | None"
+    formula: Formula
     n_parameters: int
     n_predictors: int
     columns: Floats  # the predictors, y, the weights if any, then error covariances by row
@@ -61,12 +53,12 @@ class Table(NamedTuple):
     totals: Floats  # the sum of the weights, and the weight that counts as one row
     centres: Floats  # of the predictors, then y
     scales: Floats
-    units: Floats | None = None  # of a function's parameters
-    guesses: Floats | None = None  # a function's starting values
+    parameter_sizes: Floats | None = None  # of a supplied formula
+    guesses: Floats | None = None  # its starting values
     given: Floats | None = None  # the user's; NaN where there is none
     equalities: Floats | None = None  # (problems, equalities, parameters + 1)
     bounds: Floats | None = None  # (problems, 2, parameters)
-    tilts: Floats | None = None  # the first bound is on tilts . theta, the intercept at x = 0
+    intercept_rows: Floats | None = None  # the first bound is on this . theta, the law at x = 0
 
     @property
     def n_problems(self) -> int:
@@ -83,6 +75,44 @@ class Table(NamedTuple):
         """Each problem's first slot, and the end of the last."""
         return self.starts[self.segments]
 
+    @property
+    def is_large(self) -> bool:
+        """Whether a sample of the rows would be much quicker."""
+        return self.most_rows > 2 * self.sample_size
+
+    @property
+    def normalisation(self) -> Normalisation:
+        """How each problem's variables and parameters were brought near 1."""
+        return Normalisation(self.centres, self.scales, self.parameter_sizes)
+
+    @property
+    def supplied(self) -> SuppliedFormula:
+        """The formula, for a caller who knows that it is `in_python`."""
+        assert isinstance(self.formula, SuppliedFormula)
+        return self.formula
+
+    def slots(self, problem: int) -> Slots:
+        """Return one problem as a supplied formula sees it."""
+        first, last = self.starts[self.segments[problem : problem + 2]]
+        pairs, sizes = enumerate(self.terms[:, :2].tolist()), self.parameter_sizes
+        return Slots(
+            self.columns[: self.n_predictors, first:last],
+            self.columns[self.n_predictors, first:last],
+            self.scales[problem, -1],
+            self.weights(problem),
+            self.y_error_is_relative,
+            [(one, other, self.covariance(k, problem)) for k, (one, other) in pairs],
+            self.sample_size,
+            self.free_parameters(problem),
+            np.ones(self.n_parameters) if sizes is None else sizes[problem],
+            None if self.bounds is None else self.bounds[problem],
+            None if self.equalities is None else self.equalities[problem],
+        )
+
+    def supplier(self, problem: int, errors_follow_mean: bool, freezes_mean: bool) -> Supplier:
+        """Return the source of one problem's means and variances, for a supplied formula."""
+        return self.supplied.supplier(self.slots(problem), errors_follow_mean, freezes_mean)
+
     def rows(self) -> Indices:
         """Return the number of rows of each problem."""
         if self.n_problems == 1:
@@ -98,7 +128,7 @@ class Table(NamedTuple):
 
     def batch_rows(self, rows: int) -> int:
         """Return the rows that cost about as much as `rows` would with few parameters."""
-        return rows // (1 + self.n_parameters**2 // 200)
+        return rows // (1 + self.n_parameters**2 // HESSIAN_SHARE)
 
     def group_sizes(self, owners: Indices) -> Indices:
         """Return the rows of each group of some problems, with 0 past a problem's last."""
@@ -152,6 +182,12 @@ class Table(NamedTuple):
             **by_problem,
         )
 
+    def sample(self) -> "Table":
+        """Return the table, or if it is large, rows enough for a start."""
+        return (
+            self.thinned(np.minimum(self.rows(), 2 * self.sample_size)) if self.is_large else self
+        )
+
     def thinned(self, quotas: Indices, threads: Threads = SERIAL) -> "Table":
         """Return a sample of so many rows from each problem. It keeps every segment."""
         picks, starts, sizes = rows.pick_rows(self.starts, self.sizes, self.segments, quotas)
@@ -198,7 +234,7 @@ def count_weights(weights: Floats | None, edges: Indices, sizes: Indices) -> Flo
         mass = np.add.reduceat(weights, firsts)
         least = np.minimum.reduceat(np.where(positive, weights, np.inf), firsts)
         multiples = weights / least.repeat(np.diff(edges)[filled])
-        whole = (np.abs(multiples - multiples.round()) < 1e-9) & (multiples < 1000)
+        whole = (np.abs(multiples - multiples.round()) < WHOLE) & (multiples < MOST_REPEATS)
         shares = weights * reciprocal(mass).repeat(np.diff(edges)[filled])
         mean = np.add.reduceat(weights * shares, firsts)
         totals[filled] = np.column_stack(

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from gls.arrays import Floats, Indices, Mask, read_only
 from gls.estimators.choice import estimator_for
+from gls.estimators.degeneracy import explain_prefactor
 from gls.estimators.interface import Reported
 from gls.exceptions import InputError, unknown_name
 from gls.inference.covariance import user_covariance
 from gls.inference.law import user_values
 from gls.lazy import lazy
-from gls.models.model import LOG_RANGE, Model, natural_map, out_of_range, to_natural
+from gls.models.model import Model
 from gls.problem.identifiability import explain_undetermined
 from gls.problem.problem import Problem
 from gls.result.fit import Fit
@@ -65,14 +66,14 @@ class Fits(Presentable):
         """Return the covariances, as (labels, parameters, parameters)."""
         problem = self._problem
         found = estimator_for(problem).covariance(problem, self._best, SERIAL)
-        fixed, matrix = problem.restrictions.fixed, self._natural_map()[0]
+        fixed = problem.restrictions.fixed
+        matrix = problem.table.formula.natural_matrix(problem.table.normalisation)
         return read_only(user_covariance(problem.model, fixed, matrix, self._values, found.matrix))
 
     @property
     def converged(self) -> Mask:
         """Whether each minimum was verified."""
-        in_range = np.abs(self._natural[:, 0]) <= LOG_RANGE if self._problem.model.logs_x else True
-        return self._best.converged & in_range
+        return self._best.converged & ~self.model.is_out_of_range(self._natural)
 
     @property
     def objective(self) -> Floats:
@@ -117,7 +118,7 @@ class Fits(Presentable):
         if label not in self._positions:
             raise unknown_name("label", label, self._positions)
         k = self._positions[label]
-        if np.isnan(self._best.theta[k, 0]) or out_of_range(self._problem.model, self._natural[k]):
+        if np.isnan(self._best.theta[k, 0]) or self.model.is_out_of_range(self._natural[k]):
             raise InputError(f"{label!r} could not be fitted. {self._reason(k)}")
         problem = self._problem.member(k)
         point = self._best.member(k, problem.table.most_segments)
@@ -135,24 +136,18 @@ class Fits(Presentable):
     @lazy
     def _natural(self) -> Floats:
         table = self._problem.table
-        return to_natural(
-            self._problem.model, table.centres, table.scales, table.units, self._best.theta
-        )
+        return table.formula.to_natural(table.normalisation, self._best.theta)
 
     @lazy
     def _values(self) -> Floats:
         problem = self._problem
         return read_only(user_values(problem.model, problem.restrictions, self._natural))
 
-    def _natural_map(self) -> tuple[Floats, Floats]:
-        table = self._problem.table
-        return natural_map(self._problem.model, table.centres, table.scales, table.units)
-
     def _reason(self, k: int) -> str:
         if np.isnan(self._best.theta[k, 0]):
             return explain_undetermined(self._problem.table, self._problem.model, k)
-        if self._best.converged[k] and (reason := out_of_range(self.model, self._natural[k])):
-            return reason
+        if self._best.converged[k]:
+            return explain_prefactor(self._problem, k, self._best.theta[k], self._natural[k])
         return estimator_for(self._problem).explain_failure(self._problem, self._best, k)
 
     def _by_name(self, values: Floats) -> dict[str, Floats]:

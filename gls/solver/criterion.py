@@ -3,6 +3,8 @@
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+import numpy as np
+
 
 class Kind(IntEnum):
     """The row losses of src_cython/criteria.pxi."""
@@ -29,13 +31,15 @@ class Criterion(NamedTuple):
 
     kind: Kind
     form: Form = Form.CONSTANT
-    one_scale: bool = True  # all groups share a sigma, or there is none
-    scales_are_free: bool = False  # the sum is minimised over the sigmas too
+    one_sigma: bool = True  # all groups share a sigma, or there is none
+    sigmas_are_free: bool = False  # the sum is minimised over the sigmas too
     reweights: bool = False  # the Hessian is that of iteratively reweighted least squares
     location_metric: float = 1.0
     scale_metric: float = 2.0
     cutoff: float = 0.0  # rows beyond it have no weight
     errors_follow_mean: bool = False  # a relative error on y is of the mean, not of y
     freezes_mean: bool = False  # the mean is held fixed inside the variance
-    tie: float = 1.0  # this and `window` are for gls.estimators.robust alone
+    least_loss: float = 0.0  # a row's share of the sum's size, even where the sum itself is zero
+    least_log_sigma: float = -np.inf
+    sigma_ratio: float = 1.0  # this and `window` are for gls.estimators.robust alone
     window: Any = None

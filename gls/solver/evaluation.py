@@ -1,21 +1,21 @@
-"""The sums of a batch of tasks: on one thread, on several, or through a user's function."""
+"""The sums of a batch of tasks: on one thread, on several, or through a supplied formula."""
 
 from functools import partial
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 
 from gls import _kernels
-from gls.arrays import Floats, Indices, Mask
+from gls.arrays import Floats, Indices
+from gls.models.interface import Supplier
 from gls.problem.table import Table
 from gls.solver.criterion import Criterion
-from gls.solver.supply import Supplier
 from gls.threads import LEAST_SHARE, SERIAL, Threads
 
-RUNNING, CONVERGED, FAILED = range(3)  # the status of a task
-SLOPE, CURVATURE, INFORMATION, KEPT, SQUARE, FOURTH, CROSS = range(7)  # the record of one scale
-_NO_WINDOW = SimpleNamespace(width=0, mean=0, slope=0, kurtosis=0, drift=0, noise=0)
+SLOPE, CURVATURE, CROSS = 0, 1, 6  # in the record of one sigma, as in src_cython/accumulate.pxi
+# A supplied formula's curvature is costly. While theta moves less than this share, the curvature
+# changes as little, and Newton's steps still gain two digits each.
+CURVATURE_RANGE = 0.01
 
 
 class Rows(NamedTuple):
@@ -28,15 +28,16 @@ class Rows(NamedTuple):
     fit_weight: Floats  # in an equivalent least-squares fit; 0 for a rejected row
     d_mean: Floats  # the criterion's derivatives
     d_variance: Floats
-    d_scale: Floats
+    d_sigma: Floats
     design: Floats  # (parameters, slots): d mean / d theta, up to a factor in `fit_weight`
     scores: Floats  # (parameters, slots): each row's share of the gradient
 
 
 class Evaluator:
-    """Sums for tasks that are the problems `owners` at the points `theta` and `scales`.
+    """Sums for tasks that are the problems `owners` at the points `theta` and `log_sigmas`.
 
-    The kernel keeps those two arrays, and finds the scales that are NaN from the residuals.
+    The kernel keeps those two arrays, and finds the sigmas that are NaN from the residuals.
+    `weights`, by task and slot, replace the table's.
     """
 
     def __init__(
@@ -45,60 +46,53 @@ class Evaluator:
         criterion: Criterion,
         owners: Indices,
         theta: Floats,
-        scales: Floats,
+        log_sigmas: Floats,
         weights: Floats | None = None,
     ) -> None:
-        constants = criterion._replace(window=criterion.window or _NO_WINDOW)
-        self.sums = _kernels.kernel.Sums(table, constants, owners, theta, scales, weights)
+        self.sums = _kernels.kernel.Sums(table, criterion, owners, theta, log_sigmas, weights)
         self.table, self.criterion, self.owners, self._theta = table, criterion, owners, theta
-        self.is_small = table.function is None and table.most_rows < 2 * LEAST_SHARE
-        self._supplier: Supplier | None = None
+        self.is_small = not table.formula.in_python and table.most_rows < 2 * LEAST_SHARE
+        self._supplier: tuple[int, Supplier] | None = None  # with its problem
         self._curvatures: dict[int, tuple[Floats, Floats]] = {}
 
-    @property
-    def converged(self) -> Mask:
-        """Which tasks have reached a verified solution."""
-        return self.sums.status == CONVERGED
-
-    def evaluate(self, second: bool, threads: Threads = SERIAL) -> None:
-        """Fill `sums.totals` and `sums.records` for the running tasks."""
+    def evaluate(self, second: bool, tasks: Indices, threads: Threads = SERIAL) -> None:
+        """Fill `sums.totals` and `sums.records` for some tasks; with `second` derivatives too."""
         if self.is_small:
-            self.sums.evaluate(second)
+            self.sums.evaluate(second, tasks)
             return
-        for task in np.flatnonzero(self.sums.status == RUNNING).tolist():
+        for task in tasks.tolist():
             supplier = self.supply(task)
             pieces = np.empty((self.sums.begin(task), self.sums.piece_width))
             work = partial(self.sums.sum_pieces, task, second, pieces)
             threads.split(work, len(pieces), self.table.most_rows)
             self.sums.add_pieces(task, pieces)
-            if second and supplier is not None and self.sums.renews_hessian(task):
+            if second and supplier is not None and not self.sums.keeps_hessian[task]:
                 hessian = self.sums.totals[task, 1 + self.table.n_parameters :]
                 hessian += self._curvature(task, supplier)
 
     def _curvature(self, task: int, supplier: Supplier) -> Floats | float:
-        """Return a function's own share of the Hessian. It is costly, and slow to change."""
+        """Return a supplied formula's own share of the Hessian."""
         if self.criterion.reweights:
             return 0.0
         theta, known = self._theta[task], self._curvatures.get(task)
-        if known is None or np.abs(theta - known[0]).max() > 0.01 * (1 + np.abs(theta).max()):
-            rows = self.rows(task, supplier.first, supplier.last)
+        reach = CURVATURE_RANGE * (1 + np.abs(theta).max())
+        if known is None or np.abs(theta - known[0]).max() > reach:
+            first, last = self.table.edges[self.owners[task] :][:2]
+            rows = self.rows(task, first, last)
             known = theta.copy(), supplier.curvature(rows.d_mean, rows.d_variance).ravel()
             self._curvatures[task] = known
         return known[1]
 
     def supply(self, task: int) -> Supplier | None:
-        """Hand the kernel a user function's values for a task."""
-        if self.table.function is None:
+        """Hand the kernel a task's values, if its formula is supplied."""
+        if not self.table.formula.in_python:
             return None
-        if self._supplier is None or self._supplier.problem != self.owners[task]:
-            self._supplier = Supplier(
-                self.table,
-                self.owners[task],
-                self.criterion.errors_follow_mean,
-                self.criterion.freezes_mean,
-            )
-        self.sums.supply(self._supplier.values(self._theta[task]))
-        return self._supplier
+        problem, criterion = self.owners[task], self.criterion
+        if self._supplier is None or self._supplier[0] != problem:
+            flags = criterion.errors_follow_mean, criterion.freezes_mean
+            self._supplier = problem, self.table.supplier(problem, *flags)
+        self.sums.supply(self._supplier[1].values(self._theta[task]))
+        return self._supplier[1]
 
     def rows(self, task: int, first: int, last: int, sigma_response: Floats | None = None) -> Rows:
         """Return a range of slots that starts in a task; design and scores need the response."""

@@ -51,11 +51,12 @@ def map_chunks(
             )
         )
 
-    # A function's values are supplied for one problem at a time.
-    stops = (np.unique(edges) if table.function else edges[[0, -1]]).tolist()
+    # A supplied formula's values are supplied for one problem at a time.
+    stops = (np.unique(edges) if table.formula.in_python else edges[[0, -1]]).tolist()
     chunks = [
         (first, min(first + CHUNK, stop))
         for start, stop in itertools.pairwise(stops)
         for first in range(start, stop, CHUNK)
     ]
-    return (SERIAL if table.function or stops[-1] < 2 * LEAST_SHARE else threads).map(visit, chunks)
+    serial = table.formula.in_python or stops[-1] < 2 * LEAST_SHARE
+    return (SERIAL if serial else threads).map(visit, chunks)

@@ -13,6 +13,7 @@ from gls.threads import SERIAL, Threads
 # An unverified point must be lower than a verified one by this share, which is a hundred times
 # what convergence leaves, to show that the minimum has not been found.
 CLEARLY_LOWER = 1e-7
+HUGE = 1e300  # stands for an infinite rank, where that would give NaN
 DISTINCT = 1e-3  # minima nearer than this, relatively, are one
 
 
@@ -39,23 +40,39 @@ class Points(NamedTuple):
     by_group: Mapping[str, Floats]
     by_task: Mapping[str, Floats]
 
-    def take(self, chosen: Indices | Mask | slice) -> "Points":
-        """Return some of the tasks."""
+    def take(self, chosen: Indices | Mask) -> "Points":
+        """Return copies of some of the tasks."""
+        tasks = chosen.nonzero()[0] if chosen.dtype == bool else chosen
         return Points(
-            self.owners[chosen],
-            self.theta[chosen],
-            self.values[chosen],
-            self.converged[chosen],
-            self.ranks[chosen],
-            {name: own[chosen] for name, own in self.by_group.items()},
-            {name: own[chosen] for name, own in self.by_task.items()},
+            self.owners[tasks],
+            self.theta.take(tasks, 0),
+            self.values[tasks],
+            self.converged[tasks],
+            self.ranks[tasks],
+            {name: own.take(tasks, 0) for name, own in self.by_group.items()},
+            {name: own.take(tasks, 0) for name, own in self.by_task.items()},
         )
+
+    def repeat(self, task: int, count: int) -> "Points":
+        """Return copies of one task."""
+        return self.take(np.full(count, task))
+
+    def reached(self, values: Floats, converged: Mask, ranks: Floats) -> "Points":
+        """Return the points with the outcome of an iteration that moved their arrays."""
+        return Points(self.owners, self.theta, values, converged, ranks, *self[5:])
 
     def member(self, task: int, n_groups: int) -> "Points":
         """Return one task, as the point of a table that holds its problem alone."""
-        point = self.take(slice(task, task + 1))
+        point = self.repeat(task, 1)
         by_group = {name: own[:, :n_groups].copy() for name, own in point.by_group.items()}
         return point._replace(owners=np.zeros(1, np.intp), by_group=by_group)
+
+
+def unsolved(owners: Indices, theta: Floats, by_group: Mapping[str, Floats]) -> Points:
+    """Return tasks at their starts."""
+    values = np.empty(len(owners))
+    values.fill(np.inf)
+    return Points(owners, theta, values, np.zeros(len(owners), bool), values, by_group, {})
 
 
 def join(batches: list[Points]) -> Points:
@@ -89,11 +106,17 @@ def lowest(points: Points, count: int) -> Points:
     """
     if len(points.owners) == count and (count == 1 or (points.owners == np.arange(count)).all()):
         return points
-    sizes = np.minimum(np.abs(points.ranks), np.finfo(float).max / 2)
+    sizes = np.minimum(np.abs(points.ranks), HUGE)
     keys = points.ranks + ~points.converged * CLEARLY_LOWER * sizes
-    order = np.lexsort((np.isnan(points.theta[:, 0]), ~points.converged, keys, points.owners))
-    firsts = points.owners[order].searchsorted(np.arange(count))
-    return points.take(order.take(firsts, mode="clip"))
+    least, keys = np.full(count, np.inf), np.fmin(keys, np.inf)
+    np.minimum.at(least, points.owners, keys)
+    # Among equals: one that converged, then one that is determined, then the first.
+    faults = (
+        4 * (keys > least[points.owners]) + 2 * ~points.converged + np.isnan(points.theta[:, 0])
+    )
+    best = np.full(count, 8 * len(keys))
+    np.minimum.at(best, points.owners, faults * len(keys) + np.arange(len(keys)))
+    return points.take(best % len(keys))
 
 
 def sampling_noise(rows: Indices | int) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gls import _kernels
 from gls.arrays import Floats, Indices, Mask
-from gls.problem.rough_fit import RoughFit
+from gls.models.interface import Slots
 from gls.problem.table import Table
 
 STEEP = 3.0  # a steep start adds the square of this to sigma_mod^2, in multiples of it
@@ -16,7 +16,7 @@ MOST_DRAWN, FEWEST_DRAWS = 40, 4  # with more parameters, hardly any draw is fre
 
 def starts_for(table: Table, problems: Indices) -> "Starts":
     """Return the starts of some of a table's problems."""
-    return (FunctionStarts if table.function else Starts)(table, problems)
+    return (Starts if table.guesses is None else SuppliedStarts)(table, problems)
 
 
 class Starts:
@@ -24,12 +24,13 @@ class Starts:
 
     The `ordinary` and `orthogonal` least-squares fits are NaN for an undetermined problem.
     `weakness` nears 1 when some combination of predictors varies little more than its errors.
+    `variance_shares` . (1, slopes^2) is a law's mean sigma_mod^2 over the ordinary fit's.
     """
 
     def __init__(self, table: Table, problems: Indices) -> None:
         self.table, self.problems = table, problems
         fits, self.weakness = _kernels.kernel.Starts(table).least_squares(problems)
-        self.ordinary, self.orthogonal, self._weakest = fits
+        self.ordinary, self.orthogonal, self._weakest, self.variance_shares = fits
 
     def given(self, chosen: Mask) -> list[Floats]:
         """Return the user's start, if there is one, completed from the ordinary fit."""
@@ -46,38 +47,39 @@ class Starts:
         """
         if not chosen.any():
             return []
-        table = self.table
-        if table.most_rows > 2 * table.sample_size:
-            table = table.thinned(np.minimum(table.rows(), 2 * table.sample_size))
-        draws = FEWEST_DRAWS
+        table, draws = self.table.sample(), FEWEST_DRAWS
         if table.n_free <= MOST_DRAWN:
             needed = -math.log(risk) / (1 - outlying) ** table.n_free
             draws = math.ceil(min(needed, MOST_DRAWS * outlying))
         fits = _kernels.kernel.ResistantStarts(table).high_breakdown(self.problems[chosen], draws)
         return [*self.given(chosen), *fits.swapaxes(0, 1)]
 
+    def flat(self, chosen: Mask) -> list[Floats]:
+        """Return the ordinary fit, which errors on x flatten."""
+        return [self.ordinary[chosen]]
+
     def steep(self, chosen: Mask) -> list[Floats]:
         """Return a start on either side, along the weakest combination of predictors."""
         centre, step = self.ordinary[chosen], STEEP * self._weakest[chosen]
         return [centre + step, centre - step]
 
-    def gather(self, *choices: tuple[Mask, list[Floats]]) -> tuple[Indices, Floats]:
-        """Return the owners and the thetas of some lists of starts, each with its mask."""
-        owners = [self.problems[chosen] for chosen, found in choices for _ in found]
-        thetas = [theta for _, found in choices for theta in found]
-        return (
-            np.concatenate([self.problems[:0], *owners]),
-            np.concatenate([self.ordinary[:0], *thetas]),
-        )
+
+def gather(*choices: tuple[Mask, list[Floats]]) -> tuple[Indices, Floats]:
+    """Return the positions and the thetas of some lists of starts, each with its mask."""
+    positions = [chosen.nonzero()[0] for chosen, found in choices for _ in found]
+    if not positions:
+        return np.empty(0, np.intp), np.empty((0, 0))
+    return np.concatenate(positions), np.concatenate([own for _, found in choices for own in found])
 
 
-class FunctionStarts(Starts):
-    """The starts of a user's function: a least-squares fit, and fits that resist outliers."""
+class SuppliedStarts(Starts):
+    """The starts of a supplied formula: a least-squares fit, and fits that resist outliers."""
 
     def __init__(self, table: Table, problems: Indices) -> None:
         assert table.guesses is not None
         self.table, self.problems, self.weakness = table, problems, np.zeros(len(problems))
         self.ordinary = self.orthogonal = table.guesses[problems]
+        self.variance_shares = np.full(self.ordinary.shape, np.inf)  # it has no such form
         self.ordinary[table.rows()[problems] < table.n_free] = np.nan
 
     def resistant(self, chosen: Mask, outlying: float = 0.25, risk: float = 0.01) -> list[Floats]:
@@ -86,15 +88,40 @@ class FunctionStarts(Starts):
         return list(np.swapaxes(found, 0, 1)) if found else []
 
     def steep(self, chosen: Mask) -> list[Floats]:
-        """Return none: a function has no weakest direction."""
+        """Return none: it has no weakest direction."""
         return []
 
-    def _resistant(self, problem: int) -> Floats:
+    def flat(self, chosen: Mask) -> list[Floats]:
+        """Return none: the first start was least squares."""
+        return []
+
+    def _resistant(self, problem: int) -> list[Floats]:
         table = self.table
         assert table.guesses is not None
-        assert table.units is not None
-        units, free = table.units[problem], table.free_parameters(problem)
-        box = None if table.bounds is None else table.bounds[problem] * units
-        given = [] if table.given is None else [table.given[problem] * units]
-        found = RoughFit(table, problem, free, box).resist(table.guesses[problem] * units)
-        return np.array([*given, *found]) / units
+        given = [] if table.given is None else [table.given[problem]]
+        return given + table.supplied.resistant_starts(table.slots(problem), table.guesses[problem])
+
+
+def against_ordinary(table: Table, owners: Indices, theta: Floats, cap: float) -> Floats:
+    """Return each law's mean sigma_mod^2, and squared residual, over its least-squares fit's.
+
+    No residual counts for more than `cap` medians.
+    """
+    if table.guesses is None:
+        return _kernels.kernel.Starts(table).against_ordinary(owners, theta, cap)
+    ratios = np.full((len(owners), 2), np.nan)
+    for problem in np.unique(owners[~np.isnan(theta[:, 0])]):
+        slots, own = table.slots(problem), np.flatnonzero(owners == problem)
+        supplier = table.supplied.supplier(slots, False, False)
+        laws = [table.guesses[problem], *theta[own]]
+        sums = [_sums_of_squares(slots, supplier.moments(law), cap) for law in laws]
+        ratios[own] = np.divide(sums[1:], sums[0])
+    return ratios.T
+
+
+def _sums_of_squares(slots: Slots, moments: Floats, cap: float) -> Floats:
+    mean, from_x = moments
+    from_y = slots.terms[0][2] * (slots.y**2 if slots.y_error_is_relative else 1)
+    misses = np.abs(slots.y - mean)
+    median = np.quantile(misses, 0.5, weights=slots.weights, method="inverted_cdf")
+    return np.array([from_x + from_y, np.minimum(misses, cap * median) ** 2]) @ slots.weights

@@ -33,7 +33,9 @@ def test_confidence_intervals_cover_with_right_error_bars(n, m, errors):
         "by group": (0.7 + groups, {"groups": groups}),
         "by row": (0.3 * 10 ** rng.random(runs * n), {"sigma_obs": "scaled"}),
     }[errors]
-    fits = gls.fit_many(**many(rng, runs, n, m, factor), by=np.arange(runs).repeat(n), **options)
+    fits = gls.fit_many(
+        **many(rng, runs, n, m, factor), by=np.arange(runs).repeat(n), **options, method="gls"
+    )
     assert 0.93 <= slope_coverage(fits, n - m - 1) <= 0.97
     low, high = fits[0].conf_int()["x1"]
     assert (high - low) / 2 == pytest.approx(stats.t.ppf(0.975, n - m - 1) * fits.stderr["x1"][0])
@@ -52,8 +54,12 @@ def test_clusters_restore_the_coverage_that_shared_offsets_destroy():
     rows = {name: column.repeat(5, 0) for name, column in many(rng, runs, 20, 1).items()}
     rows["y"] += 0.02 * rng.normal(size=runs * 100)
     by, shots = np.arange(runs).repeat(100), np.arange(runs * 100) // 5
-    assert slope_coverage(gls.fit_many(**rows, by=by), 98) < 0.7
-    assert 0.93 <= slope_coverage(gls.fit_many(**rows, by=by, clusters=shots), 19) <= 0.97
+    assert slope_coverage(gls.fit_many(**rows, by=by, method="gls"), 98) < 0.7
+    assert (
+        0.93
+        <= slope_coverage(gls.fit_many(**rows, by=by, clusters=shots, method="gls"), 19)
+        <= 0.97
+    )
 
 
 @pytest.mark.parametrize(("method", "scatter"), [("gls", 0), ("gls-robust", 0.3), ("ols", 0.3)])
@@ -73,7 +79,7 @@ def test_an_interval_for_a_new_device_includes_the_variation_between_devices():
         sizes = rng.normal(0, 0.5, 10)
         x = sizes[groups] + 0.1 * rng.normal(size=200)
         y = x + rng.normal(0, 0.1, 10)[groups] + 0.1 * rng.normal(size=200)
-        fit = gls.fit(x, y, y_err=0.1, groups=groups)
+        fit = gls.fit(x, y, y_err=0.1, groups=groups, method="gls")
         low, high = fit.interval(2.0, kind="prediction")
         new_device.append(np.diff(stats.norm.cdf([low, high], 2, 0.1 * 2**0.5))[0])
         low, high = fit.interval(2.0, group=0)
@@ -88,7 +94,15 @@ def test_the_scatter_verdict_is_calibrated(family):
     noise = getattr(rng, family)(size=(1000, 40))
     noise /= getattr(stats, {"normal": "norm"}.get(family, family)).std()
     x = np.linspace(0, 1, 40)
-    found = [gls.fit(x, x + 0.1 * z, y_err=0.1, family=family)._findings.excess for z in noise]
+    found = [
+        gls.fit(x, x + 0.1 * z, y_err=0.1, family=family, method="gls")._findings.excess
+        for z in noise
+    ]
     assert np.mean([excess.ratio**2 for excess in found]) == pytest.approx(1, abs=0.04)
     assert np.mean([excess.p_value < 0.01 for excess in found]) < 0.025
-    assert gls.fit(x, x + 0.3 * noise[0], y_err=0.1, family=family)._findings.excess.p_value < 1e-6
+    assert (
+        gls.fit(
+            x, x + 0.3 * noise[0], y_err=0.1, family=family, method="gls"
+        )._findings.excess.p_value
+        < 1e-6
+    )

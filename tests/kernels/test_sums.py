@@ -139,7 +139,9 @@ def plain_losses(problem, r, v, y, t):
     criterion, form = estimator_for(problem).criterion, problem.form
     if problem.method == "gls-robust":
         sigma = np.sqrt(v + t)
-        return windowed(gls.distance(r, criterion.tie * sigma, 0, sigma) ** 2, criterion.cutoff)
+        return windowed(
+            gls.distance(r, criterion.sigma_ratio * sigma, 0, sigma) ** 2, criterion.cutoff
+        )
     ratio = np.exp(2 * t) * {"constant": 1, "relative": y**2, "scaled": v}[form] / v
     return {
         "ols": r**2,
@@ -169,7 +171,7 @@ def test_the_other_criteria(kernel, sample, model, method, form):
         threads=SERIAL, **rows, corr={("x2", "y"): -0.4}, model=model, method=method, sigma_obs=form
     )
     table, criterion = problem.table, estimator_for(problem).criterion._replace(reweights=False)
-    law, free = Law.of(problem.model, table, np.zeros(3)), criterion.scales_are_free
+    law, free = Law.of(problem.model, table, np.zeros(3)), criterion.sigmas_are_free
     (matrix, offset), unit = law.natural_map(), table.scales[0, -1]
     scale = 0.01 if method == "gls-robust" else 0.2 * free
     x, y, errors = rows["x"], rows["y"], np.column_stack([rows["x_err"], rows["y_err"]])
@@ -193,7 +195,7 @@ def test_the_other_criteria(kernel, sample, model, method, form):
         evaluator = Evaluator(
             table, criterion, np.zeros(1, np.intp), point[None, :3].copy(), scales
         )
-        evaluator.evaluate(True)
+        evaluator.evaluate(True, evaluator.owners)
         totals, record = evaluator.sums.totals[0], evaluator.sums.records[0, 0]
         hessian = np.block(
             [[totals[4:].reshape(3, 3), record[CROSS:, None]], [record[CROSS:], record[CURVATURE]]]

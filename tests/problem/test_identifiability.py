@@ -32,14 +32,18 @@ def test_collinear_predictors_are_named(method, model, third, dtype, repeats):
 
 def test_fixing_one_of_them_is_a_remedy():
     options = {"y": Y, "y_err": 1, "model": "loglinear"}
-    found = gls.fit({"R": R, "a": A, "eps": A / R}, fixed={"eps": 0}, **options)
-    assert found.params == pytest.approx(gls.fit({"R": R, "a": A}, **options).params | {"eps": 0})
+    found = gls.fit({"R": R, "a": A, "eps": A / R}, fixed={"eps": 0}, **options, method="gls")
+    assert found.params == pytest.approx(
+        gls.fit({"R": R, "a": A}, **options, method="gls").params | {"eps": 0}
+    )
 
 
 def test_a_predictor_that_varies_in_one_row_of_many_is_enough():
     x = np.random.default_rng(0).normal(size=20_000)
     rare = np.arange(len(x)) == 12_345
-    found = gls.fit({"x": x, "rare": rare}, x + 5 * rare + 0.01 * np.sin(99 * x), y_err=0.01)
+    found = gls.fit(
+        {"x": x, "rare": rare}, x + 5 * rare + 0.01 * np.sin(99 * x), y_err=0.01, method="gls"
+    )
     assert found.params["rare"] == pytest.approx(5, abs=0.02)
 
 

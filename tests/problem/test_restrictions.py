@@ -39,7 +39,7 @@ def test_the_minimum_is_that_of_slsqp(sample, model, limits):
         else {k.replace("first", first): v for k, v in own.items()}
         for kind, own in limits.items()
     }
-    fit, objective = gls.fit(**rows, **limits), gls.Objective(**rows)
+    fit, objective = gls.fit(**rows, **limits, method="gls"), gls.Objective(**rows)
     ends = limits.get("bounds", {}) | {k: (v, v) for k, v in limits.get("fixed", {}).items()}
     box = [
         np.log(ends[k]) if k == "prefactor" and k in ends else ends.get(k, (None, None))
@@ -99,14 +99,18 @@ def test_a_bound_acts_only_when_reached(sample, method, model):
 
 
 def test_a_repeated_constraint_counts_once(sample):
-    twice = gls.fit(**sample(), constraints=[SUM, Constraint({"x1": -2, "x2": -4}, -0.6)])
-    assert twice.stderr == pytest.approx(gls.fit(**sample(), constraints=SUM).stderr)
+    twice = gls.fit(
+        **sample(), constraints=[SUM, Constraint({"x1": -2, "x2": -4}, -0.6)], method="gls"
+    )
+    assert twice.stderr == pytest.approx(gls.fit(**sample(), constraints=SUM, method="gls").stderr)
 
 
 @pytest.mark.parametrize("model", ["linear", "loglinear", "power"])
 def test_a_poor_start_does_no_harm(sample, model):
-    found = gls.fit(**sample(), model=model, start={"x1": -40, "x2": 25})
-    assert found.params == pytest.approx(gls.fit(**sample(), model=model).params, rel=1e-6)
+    found = gls.fit(**sample(), model=model, start={"x1": -40, "x2": 25}, method="gls")
+    assert found.params == pytest.approx(
+        gls.fit(**sample(), model=model, method="gls").params, rel=1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -128,7 +132,7 @@ def test_a_poor_start_does_no_harm(sample, model):
 )
 def test_bad_restrictions_are_refused(sample, limits, message):
     with pytest.raises(gls.InputError, match=message):
-        gls.fit(**sample(), model="power", **limits)
+        gls.fit(**sample(), model="power", **limits, method="gls")
 
 
 @pytest.mark.parametrize(

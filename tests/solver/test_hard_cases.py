@@ -84,13 +84,13 @@ def test_a_fill_value_in_y_does_not_stop_any_method(fill):
 def test_a_bound_on_the_intercept_works_far_from_the_origin():
     _, x, y = line(0)
     rows = {"x": x + 2.46e6, "y": y, "y_err": 0.5}
-    assert gls.fit(**rows, bounds={"intercept": (-7e6, None)}).params == pytest.approx(
-        gls.fit(**rows).params
-    )
-    on_it = gls.fit(**rows, bounds={"intercept": (-4.8e6, None)})
+    assert gls.fit(
+        **rows, bounds={"intercept": (-7e6, None)}, method="gls"
+    ).params == pytest.approx(gls.fit(**rows, method="gls").params)
+    on_it = gls.fit(**rows, bounds={"intercept": (-4.8e6, None)}, method="gls")
     assert on_it.params["intercept"] == -4.8e6
     assert on_it.predict(rows["x"]) == pytest.approx(
-        gls.fit(**rows, fixed={"intercept": -4.8e6}).predict(rows["x"]), abs=1e-5
+        gls.fit(**rows, fixed={"intercept": -4.8e6}, method="gls").predict(rows["x"]), abs=1e-5
     )
 
 
@@ -101,7 +101,9 @@ def test_a_parameter_that_few_rows_set_has_their_error(rows_set, clustered):
     x = np.c_[rng.uniform(1, 10, 60 * runs), np.arange(60 * runs) % 60 < rows_set]
     clusters = np.arange(60 * runs) // rows_set if clustered else None
     y = x @ [2, 2] + rng.normal(0, 0.5, 60 * runs)
-    fits = gls.fit_many(x, y, by=np.arange(runs).repeat(60), y_err=0.5, clusters=clusters)
+    fits = gls.fit_many(
+        x, y, by=np.arange(runs).repeat(60), y_err=0.5, clusters=clusters, method="gls"
+    )
     assert 0.9 < np.mean(np.abs(fits.params["x2"] - 2) < 2 * fits.stderr["x2"]) < 0.99
 
 
@@ -126,8 +128,10 @@ def test_a_peak_is_found_at_any_epoch(offset):
     x = np.linspace(0, 10, 100)
     y = peak(x, 5, 4, 0.8, 1) + np.random.default_rng(0).normal(0, 0.1, 100)
     start = {"height": 4, "centre": 4.2, "width": 1, "floor": 0}
-    near = gls.fit(x, y, y_err=0.1, model=peak, start=start)
-    far = gls.fit(x + offset, y, y_err=0.1, model=peak, start=start | {"centre": offset + 4.2})
+    near = gls.fit(x, y, y_err=0.1, model=peak, start=start, method="gls")
+    far = gls.fit(
+        x + offset, y, y_err=0.1, model=peak, start=start | {"centre": offset + 4.2}, method="gls"
+    )
     assert far.params["centre"] - offset == pytest.approx(near.params["centre"], abs=1e-5)
     assert far.stderr == pytest.approx(near.stderr, rel=0.01)
 
@@ -146,13 +150,20 @@ def test_cosmic_rays_do_not_drag_a_good_start_off_a_line(seed, method):
 def test_a_line_too_narrow_for_a_sample_is_fitted():
     x, truth = np.arange(20_000.0), {"height": 10, "centre": 8007, "width": 2, "floor": 2}
     y = peak(x, **truth) + np.random.default_rng(0).normal(0, 0.3, 20_000)
-    assert gls.fit(x, y, y_err=0.3, model=peak, start=truth).params == pytest.approx(truth, rel=0.1)
+    assert gls.fit(x, y, y_err=0.3, model=peak, start=truth, method="gls").params == pytest.approx(
+        truth, rel=0.1
+    )
 
 
 def test_a_fixed_parameter_is_never_moved():
     x = np.linspace(-2, 2, 21)
     fit = gls.fit(
-        x, 3 * x**2 + np.sin(9 * x) / 10, y_err=0.1, model=lambda x, a, n: a * x**n, fixed={"n": 2}
+        x,
+        3 * x**2 + np.sin(9 * x) / 10,
+        y_err=0.1,
+        model=lambda x, a, n: a * x**n,
+        fixed={"n": 2},
+        method="gls",
     )
     assert fit.params["a"] == pytest.approx(3, abs=0.05)
     assert np.isfinite(fit.interval(-1.0)).all()

@@ -1,4 +1,4 @@
-# Scales read directly from the residuals: starting values, and the bisquare's own scale.
+# Sigmas read directly from the residuals: starting values, and the bisquare's own.
 
 # On the normalised scale rounding leaves residuals of 1e-16, so a smaller spread than this is
 # an exact fit. The floor keeps standardised residuals finite there.
@@ -7,8 +7,8 @@ cdef double LEAST_VARIANCE = LEAST_SPREAD * LEAST_SPREAD
 cdef double NORMAL_MEDIAN_SQUARE = 0.45493642311957283  # of a standard normal variable
 
 
-cdef double starting_scale(Model* model, Py_ssize_t segment) noexcept nogil:
-    # The mean, over the segment's first block, of the log scale that suits each row best.
+cdef double starting_sigma(Model* model, Py_ssize_t segment) noexcept nogil:
+    # The mean, over the segment's first block, of the log sigma that suits each row best.
     cdef Block* block = model.block
     cdef const Criterion* criterion = model.criterion
     cdef Py_ssize_t i, slot = model.data.starts[segment]
@@ -40,8 +40,9 @@ cdef Py_ssize_t collect_excess(
         load_variance(model, segment, slot, strips)
         for i in range(n):
             block.spare[i] = inflation * block.residual[i] * block.residual[i] - block.variance[i]
-        for i in range(n if model.criterion.form == RELATIVE else 0):
-            block.spare[i] /= block.mean[i] * block.mean[i] + TINY
+        if model.criterion.form == RELATIVE:
+            for i in range(n):
+                block.spare[i] /= block.mean[i] * block.mean[i] + TINY
     else:  # the root, so that a tie is split as in the usual median absolute residual
         for i in range(n):
             block.spare[i] = sqrt(inflation) * fabs(block.residual[i])

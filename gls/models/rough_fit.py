@@ -3,7 +3,8 @@
 import numpy as np
 
 from gls.arrays import Floats, Mask
-from gls.problem.table import Table
+from gls.models.function import Function
+from gls.models.interface import Slots
 
 SCAN = 60  # trial points, for a function whose default start leads nowhere
 
@@ -11,20 +12,18 @@ SCAN = 60  # trial points, for a function whose default start leads nowhere
 class RoughFit:
     """Weighted least squares for one problem, with fixed values and bounds but no equalities."""
 
-    def __init__(self, table: Table, problem: int, free: Mask, box: Floats | None) -> None:
-        assert table.function is not None
-        self.function, self._free = table.function, np.flatnonzero(free)
-        self._box = box if box is not None and np.isfinite(box).any() else None
-        weights = table.weights(problem)
-        slots = np.flatnonzero(weights)
-        count = min(len(slots), table.sample_size)
-        slots = slots[np.linspace(0, len(slots) - 1, count).astype(np.intp)]
-        columns = table.columns.take(slots + table.edges[problem], 1)
-        self.x, y = columns[: table.n_predictors], columns[table.n_predictors]
-        self.y = y * table.scales[problem, -1]
-        errors = np.sqrt(table.covariance(0, problem)[slots])
-        errors *= np.abs(y) if table.y_error_is_relative else 1
-        self.plain = np.sqrt(weights[slots]) / table.scales[problem, -1]
+    def __init__(self, function: Function, slots: Slots) -> None:
+        self.function, self._free = function, np.flatnonzero(slots.free)
+        self._box = None
+        if slots.bounds is not None and np.isfinite(slots.bounds).any():
+            self._box = slots.bounds * slots.parameter_sizes
+        used = np.flatnonzero(slots.weights)
+        count = min(len(used), slots.sample_size)
+        used = used[np.linspace(0, len(used) - 1, count).astype(np.intp)]
+        self.x, self.y = slots.x.take(used, 1), slots.y[used] * slots.y_scale
+        errors = np.sqrt(slots.terms[0][2][used])
+        errors *= np.abs(slots.y[used]) if slots.y_error_is_relative else 1
+        self.plain = np.sqrt(slots.weights[used]) / slots.y_scale
         self.weighted = self.plain / errors if errors.all() else self.plain
 
     def residuals(self, parameters: Floats, factors: Floats) -> Floats:

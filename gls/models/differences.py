@@ -5,45 +5,34 @@ import itertools
 import numpy as np
 
 from gls.arrays import Floats
-from gls.models.function import Stencil
-from gls.problem.table import Table
+from gls.models.function import Function, Stencil
+from gls.models.interface import Slots
+
+STILL_SUITED = 100  # steps, about 1 % of the mean: within that, the same steps serve
 
 
-class Supplier:
-    """Differences a function over the slots of one problem.
-
-    A relative error on y is of the mean if `errors_follow_mean`. With `freezes_mean`, the
-    variance's gradient holds the mean fixed.
-    """
+class Differences:
+    """Differences a function over the slots of one problem: a `Supplier`."""
 
     def __init__(
-        self, table: Table, problem: int, errors_follow_mean: bool, freezes_mean: bool
+        self, function: Function, slots: Slots, errors_follow_mean: bool, freezes_mean: bool
     ) -> None:
-        assert table.function is not None
-        assert table.units is not None
-        self.problem, (self.first, self.last) = problem, table.edges[problem : problem + 2]
-        self._function, self._units = table.function, table.units[problem]
+        self._function, self._sizes = function, slots.parameter_sizes
         self._errors_follow_mean, self._freezes_mean = errors_follow_mean, freezes_mean
-        self._free = table.free_parameters(problem)
-        self._bounds = None if table.bounds is None else table.bounds[problem]
-        self._shrink, self._relative = 1 / table.scales[problem, -1], table.y_error_is_relative
-        columns = table.columns[:, self.first : self.last]
-        self._x, self._y = columns[: table.n_predictors].copy(), columns[table.n_predictors]
-        pairs = enumerate(table.terms[1:, :2].tolist(), 1)
-        self._terms = [
-            (first, second, table.covariance(k, problem)) for k, (first, second) in pairs
-        ]
+        self._free, self._bounds = slots.free, slots.bounds
+        self._shrink, self._relative = 1 / slots.y_scale, slots.y_error_is_relative
+        self._x, self._y, self._terms = slots.x.copy(), slots.y, slots.terms[1:]
         self._stencils = {
             j: Stencil(self._x, j - 1, np.sqrt(variance), float(np.ptp(self._x[j - 1])) / 4)
             for j, partner, variance in self._terms
             if j == partner and variance.size
         }
         self._probed: Floats | None = None  # where the steps were chosen
-        self._to_theta = np.empty(0)
+        self._to_theta: Floats = np.empty(0)
 
     def _moments(self, theta: Floats, base: Floats) -> Floats:
         """Return the mean, and the variance that x adds, near a point whose mean is `base`."""
-        parameters, out = theta * self._units, np.zeros((2, self._x.shape[1]))
+        parameters, out = theta * self._sizes, np.zeros((2, self._x.shape[1]))
         sides = {j: own.sides(self._function, parameters) for j, own in self._stencils.items()}
         if not sides:
             np.multiply(self._function(self._x, parameters), self._shrink, out[0])
@@ -66,13 +55,13 @@ class Supplier:
         """Choose the point to difference about, and the steps, one in each row."""
         if self._probed is not None and self._bounds is None:
             moves = (theta - self._probed) @ self._to_theta  # in steps
-            if np.abs(moves).max(initial=0) < 100:  # about 1 % of the mean, so they still suit
+            if np.abs(moves).max(initial=0) < STILL_SUITED:
                 self._centre = theta
                 return
         self._probed = theta.copy()
-        parameters = theta * self._units
-        steps = self._function.independent_steps(self._x, parameters, self._units, self._free)
-        self._centre, steps = theta, steps / self._units
+        parameters = theta * self._sizes
+        steps = self._function.independent_steps(self._x, parameters, self._sizes, self._free)
+        self._centre, steps = theta, steps / self._sizes
         if self._bounds is not None:  # the function may not exist beyond them
             low, high = self._bounds
             steps /= max(1, (2 * np.abs(steps).sum(axis=0) / (high - low)).max())
@@ -85,13 +74,18 @@ class Supplier:
         else:
             self._to_theta.fill(np.nan)
 
+    @np.errstate(all="ignore")
+    def moments(self, theta: Floats) -> Floats:
+        """Return the mean, and the variance that the errors on x add."""
+        return self._moments(theta, self._function(self._x, theta * self._sizes) * self._shrink)
+
     @np.errstate(all="ignore")  # a trial point may overflow; the line search then rejects it
     def values(self, theta: Floats) -> Floats:
         """Return the rows that the kernel reads: mean, variance, and the gradient of each."""
         p, n = len(theta), self._x.shape[1]
         self._place(theta)
         out = np.empty((2 + 2 * p, n))
-        self._base = np.multiply(self._function(self._x, theta * self._units), self._shrink, out[0])
+        self._base = np.multiply(self._function(self._x, theta * self._sizes), self._shrink, out[0])
         self._middle = self._moments(theta, self._base)
         out[1] = self._middle[1]
         if self._centre is not theta and (self._centre != theta).any():

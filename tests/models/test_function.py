@@ -26,7 +26,10 @@ def test_a_function_equals_the_built_in(sample, name, function, form, method):
         pytest.skip("with relative scatter a function is treated like a power law")
     rows = sample(groups=2) | {"method": method, "sigma_obs": form}
     rows |= {"corr": {("x1", "y"): -0.4, ("x1", "x2"): 0.3}, "weights": np.linspace(1, 2, 60)}
-    found, built_in = gls.fit(**rows, model=function), gls.fit(**rows, model=name)
+    found, built_in = (
+        gls.fit(**rows, model=function),
+        gls.fit(**rows, model=name),
+    )
     assert found.params == pytest.approx(built_in.params, rel=1e-6)
     assert found.objective == pytest.approx(built_in.objective, rel=1e-6)
     assert found.stderr == pytest.approx(built_in.stderr, rel=1e-3)
@@ -35,9 +38,14 @@ def test_a_function_equals_the_built_in(sample, name, function, form, method):
 
 def test_the_galaxies_power_law_as_a_function(galaxies):
     found = gls.fit(
-        **galaxies, model=lambda v, prefactor, x: prefactor * v**x, sigma_obs="relative"
+        **galaxies,
+        model=lambda v, prefactor, x: prefactor * v**x,
+        sigma_obs="relative",
+        method="gls",
     )
-    assert found.params == pytest.approx(gls.fit(**galaxies, model="power").params, rel=1e-6)
+    assert found.params == pytest.approx(
+        gls.fit(**galaxies, model="power", method="gls").params, rel=1e-6
+    )
 
 
 X = np.linspace(0.2, 10, 80)
@@ -81,7 +89,7 @@ def test_parameters_are_named_by_any_callables_signature():
         functools.partial(shifted, origin=0),
         lambda x, level, slope: vectorised(x, level, slope),
     ):
-        fit = gls.fit(X, 1 + 3 * X, y_err=0.1, model=model)
+        fit = gls.fit(X, 1 + 3 * X, y_err=0.1, model=model, method="gls")
         assert fit.params == pytest.approx({"level": 1, "slope": 3})
 
 
@@ -108,7 +116,7 @@ def writes(x, a):
 )
 def test_a_broken_function_gets_a_clear_error(function, message):
     with pytest.raises(gls.InputError, match=message):
-        gls.fit(X, 2 * X, x_err=0.01, y_err=0.1, model=function)
+        gls.fit(X, 2 * X, x_err=0.01, y_err=0.1, model=function, method="gls")
 
 
 @pytest.mark.parametrize(
@@ -130,12 +138,18 @@ def test_the_search_steps_back_from_where_the_function_is_undefined():
         y_err=0.1,
         model=lambda x, a, b: a * np.sqrt(x - b),
         start={"b": -5},
+        method="gls",
     )
     assert fit.params == pytest.approx({"a": 3, "b": 0.19})
 
 
 def test_a_start_chooses_the_basin():
     fit = gls.fit(
-        X, 2 * np.sin(7 * X), y_err=0.1, model=lambda x, a, w: a * np.sin(w * x), start={"w": 7.1}
+        X,
+        2 * np.sin(7 * X),
+        y_err=0.1,
+        model=lambda x, a, w: a * np.sin(w * x),
+        start={"w": 7.1},
+        method="gls",
     )
     assert fit.params == pytest.approx({"a": 2, "w": 7})
