@@ -4,21 +4,17 @@ It shares the reading of arguments with `gls.Objective`, and none of its mathema
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gls.arrays import Floats
-from gls.exceptions import InputError, unknown_name
+from gls.exceptions import InputError
 from gls.families import Family, as_family
-from gls.inputs.dataset import Dataset, read_dataset
-from gls.threads import SERIAL
+from gls.reference.rows import read_rows
 
 __all__ = ["Objective", "distance"]
-
-_DEFAULT_FORMS = {"linear": "constant", "loglinear": "constant", "power": "relative"}
-_FORMS = ("constant", "relative", "scaled")
 
 
 def distance(
@@ -63,35 +59,29 @@ class Objective:
         family: str | Family = "normal",
         **data: Any,
     ) -> None:
-        if model not in _DEFAULT_FORMS:
-            raise unknown_name("model", model, _DEFAULT_FORMS)
-        form = _DEFAULT_FORMS[model] if sigma_obs is None else sigma_obs
-        if form not in _FORMS:
-            raise unknown_name("sigma_obs", form, _FORMS)
-        dataset = read_dataset(x, y, positive=model != "linear", threads=SERIAL, **data)
-        if dataset.errors[-1] is None:
+        rows = read_rows(x, y, model=model, sigma_obs=sigma_obs, **data)
+        if not rows.covariances[:, -1, -1].any() and data.get("y_err") is None:
             raise InputError("The objective needs y_err, one standard deviation of y.")
-        # A spread in proportion to y is a constant spread in log y.
-        self._form = "constant" if (model, form) == ("loglinear", "relative") else form
+        self._form, self._family = rows.form, as_family(family)
         self._mean = _power_law if model == "power" else _plane
-        self._family = as_family(family)
-        self._rows = list(_rows(dataset, in_logs=model == "loglinear"))
-        self._p = len(dataset.variables)
-        self._size = self._p + (len(dataset.groups.names) if dataset.groups else 1)
+        columns = rows.x, rows.y, rows.covariances, rows.weights, rows.groups
+        self._rows = [_Row(*own) for own in zip(*(c.tolist() for c in columns), strict=True)]
+        self._p = 1 + rows.x.shape[1]
+        self._size = self._p + int(rows.groups.max()) + 1
 
     def __call__(self, theta: Any) -> tuple[float, Floats]:
         """Return the value and the gradient at `theta`."""
         if np.shape(theta) != (self._size,):
             raise InputError(f"theta has shape {np.shape(theta)}, but takes {self._size} values.")
         theta = [float(entry) for entry in theta]
-        beta, log_scales = theta[: self._p], theta[self._p :]
+        beta, log_sigmas = theta[: self._p], theta[self._p :]
         value: list[float] = []
         gradient: list[list[float]] = [[] for _ in theta]
         for row in self._rows:
             mean = self._mean(row.x, beta)
             sigma_mod, d_sigma_mod = _propagate(mean, row.covariance)
             unit = {"constant": 1, "relative": abs(row.y), "scaled": sigma_mod}[self._form]
-            sigma_obs = math.exp(log_scales[row.group]) * unit
+            sigma_obs = math.exp(log_sigmas[row.group]) * unit
             square, by_mu, by_sigma_mod, by_sigma_obs = _squared_distance(
                 mean.mu, sigma_mod, row.y, sigma_obs, self._family
             )
@@ -146,9 +136,9 @@ def _power_law(x: list[float], beta: list[float]) -> _Mean:
 def _propagate(mean: _Mean, covariance: list[list[float]]) -> tuple[float, list[float]]:
     """Return sigma_mod, the standard deviation of ``f(x) - y``, and its derivatives."""
     sensitivity = [*mean.slopes, -1.0]
-    pull = [_dot(line, sensitivity) for line in covariance]
-    sigma = math.sqrt(_dot(sensitivity, pull))
-    return sigma, [_dot(d_slopes, pull[:-1]) / sigma for d_slopes in mean.d_slopes]
+    product = [_dot(line, sensitivity) for line in covariance]
+    sigma = math.sqrt(_dot(sensitivity, product))
+    return sigma, [_dot(d_slopes, product[:-1]) / sigma for d_slopes in mean.d_slopes]
 
 
 def _squared_distance(
@@ -166,30 +156,6 @@ def _squared_distance(
         by_q * (2 * b * (sigma1 - sigma2) / below - q / sigma1),
         by_q * (2 * b * (sigma2 - sigma1) / below - q / sigma2),
     )
-
-
-def _rows(dataset: Dataset, in_logs: bool) -> Iterator[_Row]:
-    n, size = dataset.n, len(dataset.variables)
-    values = np.column_stack([variable.values for variable in dataset.variables])
-    errors = np.zeros((n, size))
-    for j, bar in enumerate(dataset.errors):
-        if bar is not None:
-            errors[:, j] = bar.for_rows(n, dataset.groups)
-            errors[:, j] *= np.abs(values[:, j]) if bar.relative else 1
-    if in_logs:
-        values, errors = np.log(values), errors / values
-    for i in range(n):
-        correlation = np.eye(size)
-        for j, k, rho in dataset.correlations:
-            correlation[j, k] = correlation[k, j] = rho[i] if rho.ndim else rho
-        *x, y = values[i].tolist()
-        yield _Row(
-            x,
-            y,
-            (correlation * np.outer(errors[i], errors[i])).tolist(),
-            1.0 if dataset.weights is None else float(dataset.weights[i]),
-            0 if dataset.groups is None else int(dataset.groups.codes[i]),
-        )
 
 
 def _dot(first: Sequence[float], second: Sequence[float]) -> float:
