@@ -173,8 +173,6 @@ class Sandwich:
             information[first : first + len(grams)] += grams
         return [(members, _root(information).mT)]
 
-    unit_scores = cluster_scores  # for `diagnostics.influence`
-
     def _enclose(self, meat: Floats, dof: Floats, unseen: Floats, seen: Floats) -> Covariance:
         """Return the sandwich, with the `unseen` information given the error of the rest.
 

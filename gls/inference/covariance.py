@@ -6,10 +6,9 @@ import numpy as np
 
 from gls.arrays import Floats
 from gls.estimators.interface import Covariance
-from gls.estimators.sandwich import Sandwich
 from gls.models.model import Model
 
-__all__ = ["Covariance", "Sandwich", "user_covariance"]
+__all__ = ["Covariance", "user_covariance"]
 
 
 def user_covariance(

@@ -1,6 +1,5 @@
 """The one immutable problem that a call's arguments become."""
 
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -34,11 +33,6 @@ class Problem(NamedTuple):
     subsets: Labels | None
     relative: tuple[bool, ...]  # for each variable: its error was given as a fraction
     used: Mask | None  # which of the caller's rows these are, if some were dropped
-
-    @property
-    def criterion(self) -> Any:
-        """For `Fit.outliers`, until that reads `Solution.rejects_rows`."""
-        return SimpleNamespace(settles=self.method in ("gls-robust", "bisquare"))
 
     def by_row(self, by_slot: NDArray[Any]) -> NDArray[Any]:
         """Return values in the order of the user's rows."""

@@ -1,7 +1,5 @@
 """A solved problem that still has its data. Each finding is computed once, on first use."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -56,12 +54,6 @@ class Solution:
             n,
             0 if problem.used is None else len(problem.used) - n,
         )
-
-    @contextmanager
-    def linearised(self) -> Iterator[Any]:
-        """For `Fit.influence`, until that calls `influence`."""
-        with Threads(self.workers) as threads, np.errstate(all="ignore"):
-            yield self.estimator.linearise(self.problem.table, self.best, threads)  # type: ignore[attr-defined]
 
     @lazy
     def residuals(self) -> Residuals:

@@ -93,6 +93,7 @@ class _Descent(Iteration):
         running = (promised < np.inf) & (step.size < RUNAWAY)
         if self._borrowing:  # only the task's own Hessian can verify a minimum
             self._borrowing = self._keeps[tasks] = False
+            fractions[arrived] = promised[arrived] = 0
         elif np.count_nonzero(arrived):
             ended = arrived & (step.length < SHORT) & (step.sigma_length < SIGMA_SHORT)
             self.converged[tasks] = verified = ended & running & step.verifies(magnitude)
