@@ -1,4 +1,4 @@
-"""What the readers need of Arrow: bytes in, and whole columns searched and brought out."""
+"""Search a whole Arrow column, or bring it out to NumPy, without a loop in Python."""
 
 from typing import Any
 
@@ -7,18 +7,6 @@ from numpy.typing import NDArray
 
 from gls.arrays import Mask
 from gls.exceptions import import_extra
-
-
-def arrow_bytes(content: Any) -> Any:
-    """Return a copy of some bytes in Arrow's own memory, for one of its readers.
-
-    Arrow's threads let go of their input after the call returns. If its memory is Python's, and
-    Python is exiting by then, the process aborts.
-    """
-    arrow, source = import_extra("pyarrow", "cli"), np.frombuffer(content, np.uint8)
-    buffer = arrow.allocate_buffer(len(source))
-    np.frombuffer(buffer, np.uint8)[:] = source
-    return buffer
 
 
 def to_numpy(column: Any) -> NDArray[Any]:

@@ -5,6 +5,8 @@ Whatever Arrow cannot vouch for is left to `grid.collect`, which reads row by ro
 """
 
 import re
+import threading
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,7 +15,7 @@ import numpy as np
 from gls.arrays import Indices
 from gls.exceptions import import_extra
 from gls.tables import grid
-from gls.tables.arrow import arrow_bytes, matching, to_numpy
+from gls.tables.arrow import matching, to_numpy
 from gls.tables.grid import Layout, Row
 from gls.tables.lines import SPACE, split_lines
 from gls.tables.source import Cells, Kind, Kinds, ReadOptions
@@ -21,6 +23,7 @@ from gls.tables.spellings import IDENTIFIER, is_number, missing_spellings, prove
 from gls.threads import usable_cores
 
 _BLOCK = 1 << 18  # bytes that stay in the cache between NumPy's passes
+_PATIENCE = 1.0  # seconds; far longer than a thread of Arrow's takes to finish
 
 
 def read_in_bulk(
@@ -46,7 +49,7 @@ def read_in_bulk(
         keep[odd] = False
         keep[[row.line - layout.first_line for row in odd_rows if not row.is_comment]] = True
         lines, numbers = lines.take(_as_arrow(np.flatnonzero(keep))), numbers[keep]
-    content = arrow_bytes(_squeezed(lines) if delimiter == SPACE else _joined(lines))
+    content = _squeezed(lines) if delimiter == SPACE else _joined(lines)
     for decimal, types in _attempts(sample, delimiter, kinds, options):
         table = _parse(content, delimiter, layout.width, types, decimal, options)
         if table is not None:
@@ -163,9 +166,11 @@ def _parse(
     """Return an Arrow table whose columns are named by position, or None if it fails."""
     arrow, csv = import_extra("pyarrow", "cli"), import_extra("pyarrow.csv", "cli")
     names = [str(i) for i in range(width)]
+    lent, returned = content.view(), threading.Event()
+    weakref.finalize(lent, returned.set)
     try:
-        return csv.read_csv(
-            arrow.BufferReader(content),
+        table = csv.read_csv(
+            arrow.BufferReader(arrow.py_buffer(lent)),
             csv.ReadOptions(column_names=names, use_threads=usable_cores() > 1),
             csv.ParseOptions(delimiter=delimiter),
             csv.ConvertOptions(
@@ -176,4 +181,8 @@ def _parse(
             ),
         )
     except ValueError:
-        return None
+        table = None
+    # Arrow's threads let go of the bytes a moment later, which would abort an exiting Python.
+    del lent
+    returned.wait(_PATIENCE)
+    return table

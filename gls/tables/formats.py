@@ -1,5 +1,6 @@
 """Recognise a file's format by its content."""
 
+import codecs
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -53,13 +54,15 @@ def open_source(path: Path, wanted: Sequence[str], options: ReadOptions) -> Sour
 def _plain_text(data: bytes, encoding: str | None) -> bytes:
     """Return text as UTF-8, with no byte-order mark and a line feed ending each line."""
     if encoding is None:
-        reading = import_extra("bs4", "cli").UnicodeDammit
-        text = reading(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup
+        read = import_extra("bs4", "cli").UnicodeDammit
+        found = read(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
+        # A large file is not copied for nothing.
+        data = data if found.original_encoding == "utf-8" else found.unicode_markup.encode()
     else:
-        text = str(data, encoding)
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.removeprefix("\ufeff").encode()
+        data = str(data, encoding).encode()
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def _lines(data: bytes) -> list[str]:
