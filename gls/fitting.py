@@ -25,6 +25,7 @@ from gls.solver.points import Effort, Points, join, lowest
 from gls.threads import Threads
 
 BATCH_SLOTS = 1 << 16  # of small problems at a time: they stay in cache through their iterations
+PYTHON_BATCH = 64  # slots of a supplied formula: a few fits, so that progress and Ctrl-C show
 
 
 def fit(
@@ -259,7 +260,7 @@ def _batches(table: Table) -> list[range]:
     """Return ranges of problems of about equal work. A large problem is a batch of its own."""
     edges, size = (
         table.edges,
-        64 if table.formula.in_python else max(table.batch_rows(BATCH_SLOTS), 1),
+        PYTHON_BATCH if table.formula.in_python else max(table.batch_rows(BATCH_SLOTS), 1),
     )
     large = np.flatnonzero(np.diff(edges) > size)
     cuts = np.unique(

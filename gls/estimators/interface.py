@@ -91,6 +91,8 @@ class Estimator(ABC):
 
     def explain_failure(self, problem: Problem, best: Points, k: int) -> str:
         """Return why problem k, whose theta is not NaN, did not converge."""
+        if not self.uses_error_bars:
+            return NO_MINIMUM
         return explain_degeneracy(problem.table, k, best.theta[k]) or NO_MINIMUM
 
     @abstractmethod

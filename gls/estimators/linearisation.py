@@ -44,7 +44,6 @@ class Linearisation:
 
     def _evaluate(self, point: Points, second: bool) -> tuple[Evaluator, Floats]:
         evaluator = evaluator_at(self.table, self.criterion, point)
-        evaluator.sums.records.fill(0)  # a problem may have fewer groups than there is room for
         evaluator.evaluate(second, evaluator.owners, self._threads)
         records = evaluator.sums.records
         return evaluator, np.where(np.isfinite(records), records, 0)

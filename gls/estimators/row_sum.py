@@ -117,7 +117,9 @@ class RowSum(Estimator):
         self, starts: Starts, misfit: Mask, doubtful: Mask
     ) -> tuple[Indices, Floats]:
         """Return the positions and the starts of other basins: of outliers, and steep ones."""
-        return gather((misfit, starts.resistant(misfit)), (doubtful, starts.steep(doubtful)))
+        # A steep enough curve explains any rows by its errors on x, so that is no solution.
+        steep = starts.steep(doubtful) if starts.table.formula.is_linear else []
+        return gather((misfit, starts.resistant(misfit)), (doubtful, steep))
 
     def excess_loss(self, table: Table, points: Points) -> Floats:
         """Return each minimum's loss over that of clean data; infinite if it proves nothing."""

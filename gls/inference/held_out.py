@@ -11,7 +11,7 @@ from gls.jobs import run_jobs
 from gls.problem.problem import Problem
 from gls.problem.table import Table
 from gls.solver.points import Effort, Points
-from gls.threads import Threads
+from gls.threads import LEAST_SHARE, Threads
 
 
 def refit_without_groups(
@@ -20,7 +20,9 @@ def refit_without_groups(
     """Return the theta without each group; NaN where that refit failed."""
     table = problem.table
     count = len(table.sizes)
-    size = 1 if table.formula.in_python else max(1, table.batch_rows(1 << 15) // table.most_rows)
+    size = (
+        1 if table.formula.in_python else max(1, table.batch_rows(LEAST_SHARE) // table.most_rows)
+    )
     jobs = [range(first, min(first + size, count)) for first in range(0, count, size)]
     batches = run_jobs(
         refit,

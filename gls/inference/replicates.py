@@ -17,6 +17,7 @@ from gls.solver.points import Effort, Points
 from gls.threads import Threads
 
 BATCH_SLOTS = 1 << 17  # the weights of one batch stay in cache, so memory does not grow with n
+MOST_BATCH, PYTHON_BATCH = 1024, 4  # replicates: about a millisecond or more of work in either
 LEAST_STRATUM = 5  # drawing within k clusters loses 1/k of their variance, and all of it for one
 
 
@@ -48,9 +49,9 @@ def refit_replicates(
     clusters, strata = _stratify(_clustering(problem, resample), resample == "groups")
     plan = Plan(table, estimator, minima, strata, clusters, table.weights(), entropy)
     size = (
-        4
+        PYTHON_BATCH
         if table.formula.in_python
-        else min(max(table.batch_rows(BATCH_SLOTS) // len(clusters), 1), 1024)
+        else min(max(table.batch_rows(BATCH_SLOTS) // len(clusters), 1), MOST_BATCH)
     )
     jobs = [(first, min(size, n - first)) for first in range(0, n, size)]
     batches = run_jobs(

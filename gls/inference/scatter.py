@@ -17,6 +17,12 @@ from gls.problem.table import Table
 PRIOR_ROWS = 8  # small groups lean on the others' scatter
 WILD = 7.0  # robust standard deviations; a row beyond does not widen prediction intervals
 MOST_KURTOSIS = 15.0  # for families whose own is infinite
+# For normal noise, the median and the mean of -log |z|.
+MEDIAN_LOG, MEAN_LOG = 0.39, 0.635
+LEAST_OWN_LEVEL = 10  # rows, whose mean log then gives their spread to about 35 %
+MEDIAN_SAMPLE = 20_000  # rows, which give a median to 1 %
+LEAST_VARIANCE_SHARE = 0.01  # of the mean: so that a row without error bars is not always wild
+LEAST_VOTE = 0.1  # less than that of one row, so it acts only for a group without any
 
 
 @dataclass(frozen=True)
@@ -85,7 +91,7 @@ def measure_scatter(problem: Problem, estimator: Estimator, residuals: Residuals
     total, explained = means(residual**2) * counts.sum() / dof, means(variance)
     votes = 1 - (PRIOR_ROWS / (counts + PRIOR_ROWS)) ** 2  # how far a group speaks for itself
     surplus = votes * (total - explained) + (1 - votes) * _pooled_surplus(total, explained, counts)
-    dofs = np.minimum(np.maximum(counts, 1) / np.maximum(votes, 0.1), dof)
+    dofs = np.minimum(np.maximum(counts, 1) / np.maximum(votes, LEAST_VOTE), dof)
 
     # A new device is like any one of them, so they count equally, save for those with few rows.
     new_surplus = surplus @ votes / votes.sum()
@@ -113,13 +119,14 @@ def measure_scatter(problem: Problem, estimator: Estimator, residuals: Residuals
 
 def _not_wild(table: Table, residual: Floats, variance: Floats, used: Mask) -> Mask:
     """Return which rows lie within WILD robust standard deviations, their group's or everyone's."""
-    typical = variance + 0.01 * variance.mean() if variance.any() else 1.0
-    logs = 0.5 * np.log(residual**2 / typical + 1e-300)
-    # For normal noise, the median of log |z| is -0.39 and the mean -0.635.
-    overall = np.median(logs[used][:: 1 + len(logs) // 20000]) + 0.39 if used.any() else 0.0
+    typical = variance + LEAST_VARIANCE_SHARE * variance.mean() if variance.any() else 1.0
+    logs = 0.5 * np.log(residual**2 / typical + np.finfo(float).tiny)
+    overall = (
+        np.median(logs[used][:: 1 + len(logs) // MEDIAN_SAMPLE]) + MEDIAN_LOG if used.any() else 0.0
+    )
     counts = table.group_sums(used)
-    own = table.group_sums(logs * used) / counts + 0.635
-    level = np.where(counts >= 10, np.maximum(own, overall), overall)
+    own = table.group_sums(logs * used) / counts + MEAN_LOG
+    level = np.where(counts >= LEAST_OWN_LEVEL, np.maximum(own, overall), overall)
     return logs <= np.log(WILD) + level.repeat(np.diff(table.starts))
 
 

@@ -14,6 +14,14 @@ from gls.inputs.dataset import MAX_PREDICTORS
 # Slopes in x are differenced again in the parameters. At this relative step both the rounding
 # of the two together and the truncation of each are near 1e-8.
 STEP = 1e-4
+PROBE_ROWS, PROBE_STEP = 64, 1e-7  # for rough one-sided derivatives; about the root of rounding
+# A probe that changes the mean by this share has moved a narrow feature, so is shortened by that.
+PROBE_JUMP, PROBE_SHORTENING = 1e-3, 1e-5
+# A step is at most so many times longer than usual, for a parameter of little effect or for effects
+# that cancel; and at least this share of it, which is still a few units in the last place.
+MOST_FOR_WEAK, MOST_FOR_CANCELLING, LEAST_SHARE = 100, 30, 1e-11
+ALIKE = 0.03  # effects with a smaller singular value lose three digits of the Hessian
+ERROR_SHARE = 0.1  # of its error bar: the size that a value at zero is taken to have
 
 
 @dataclass(frozen=True)
@@ -71,14 +79,14 @@ class Function:
     @np.errstate(all="ignore")
     def probe(self, x: Floats, parameters: Floats, sizes: Floats) -> tuple[Floats, Floats]:
         """Return a sample's rough derivatives in the parameters, and the mean's size there."""
-        x = np.ascontiguousarray(x[:, :: 1 + x.shape[1] // 64])
+        x = np.ascontiguousarray(x[:, :: 1 + x.shape[1] // PROBE_ROWS])
         mean = self(x, parameters)
         size = np.abs(mean).sum()
-        nudges = np.diag(1e-7 * np.where(parameters != 0, np.abs(parameters), sizes))
+        nudges = np.diag(PROBE_STEP * np.where(parameters != 0, np.abs(parameters), sizes))
         changes = np.array([self(x, parameters + nudge) - mean for nudge in nudges])
         # A position far from zero can move a narrow feature right off the rows.
-        for j in np.flatnonzero(np.abs(changes).sum(axis=1) > 1e-3 * size):
-            nudges[j] *= 1e-5
+        for j in np.flatnonzero(np.abs(changes).sum(axis=1) > PROBE_JUMP * size):
+            nudges[j] *= PROBE_SHORTENING
             changes[j] = self(x, parameters + nudges[j]) - mean
         return changes / ((parameters + np.diag(nudges)) - parameters)[:, None], size
 
@@ -99,15 +107,15 @@ class Function:
         slopes, size = self.probe(x, parameters, sizes)
         ratios = _reach(slopes, size, sizes) / sizes
         # A parameter that hardly moves the mean needs a longer step to rise above rounding.
-        longest = STEP * sizes * np.clip(ratios**0.25, 1, 100)
-        along_axes = np.where(ratios < 1, STEP * sizes * np.maximum(ratios, 1e-11), longest)
+        longest = STEP * sizes * np.clip(ratios**0.25, 1, MOST_FOR_WEAK)
+        along_axes = np.where(ratios < 1, STEP * sizes * np.maximum(ratios, LEAST_SHARE), longest)
         steps = np.diag(along_axes)[free]
         effects = steps[:, free] @ slopes[free]
         lengths = np.linalg.norm(effects, axis=1, keepdims=True)
         if not (1 < len(steps) <= effects.shape[1] and 0 < lengths.min() <= lengths.max() < np.inf):
             return steps
         axes, strengths, _ = np.linalg.svd(effects / lengths, full_matrices=False)
-        if strengths[-1] > 0.03:
+        if strengths[-1] > ALIKE:
             return steps
         steps = axes.T @ (steps / lengths)
         room = np.minimum(
@@ -115,7 +123,10 @@ class Function:
             (longest / np.abs(steps)).min(axis=1),
         )
         cancelling = np.abs(parameters[free]) @ np.abs(slopes[free]).sum(axis=1) / size
-        return steps * (np.fmin(room, 1e300) * np.clip(cancelling**0.25, 1, 30))[:, None]
+        return (
+            steps
+            * (np.fmin(room, 1e300) * np.clip(cancelling**0.25, 1, MOST_FOR_CANCELLING))[:, None]
+        )
 
     def changes(self, x: Floats, parameters: Floats, steps: Floats) -> Floats:
         """Return the change of the mean along each step, by central differences."""
@@ -134,7 +145,7 @@ class Stencil:
 
     def __init__(self, x: Floats, j: int, errors: Floats, spread: float) -> None:
         # Relative to the value near zero, where logs and powers bend; to the spread far from it.
-        size = np.maximum(np.minimum(np.abs(x[j]), spread), 0.1 * errors)
+        size = np.maximum(np.minimum(np.abs(x[j]), spread), ERROR_SHARE * errors)
         step = np.where(errors > 0, np.maximum(STEP * size, 4 * np.spacing(np.abs(x[j]))), 0)
         self._sides, self._j, self._x = (x[j] + step, x[j] - step), j, x
         self.inverse = np.divide(

@@ -7,6 +7,14 @@ from gls.models.function import Function
 from gls.models.interface import Slots
 
 SCAN = 60  # trial points, for a function whose default start leads nowhere
+FINALISTS = 3  # of those, that are fitted in full
+EXPLAINS_LITTLE = 0.2  # a fit that leaves this share of y's variance may have missed the feature
+CLEARLY_BETTER = 1.01  # another start must gain 1 %, so that the user's own branch is kept
+MOST_CALLS = 2000  # of the function in one fit; this is only a start
+HUGE = 1e100  # a residual whose square is still finite
+STRAIGHT = 1e-9  # a parameter enters linearly if its second difference is only rounding
+CONCENTRATIONS = 4  # refits to the best half of the rows, by when the half seldom changes
+CENTRAL = 0.6  # the share of the rows nearest the middle of x: a little over the half that is good
 
 
 class RoughFit:
@@ -29,7 +37,7 @@ class RoughFit:
     def residuals(self, parameters: Floats, factors: Floats) -> Floats:
         """Return the residuals times `factors`; huge where the function fails."""
         residuals = (self.y - self.function(self.x, parameters)) * factors
-        return np.fmax(np.fmin(residuals, 1e100), -1e100)
+        return np.fmax(np.fmin(residuals, HUGE), -HUGE)
 
     def solve(self, start: Floats, factors: Floats) -> Floats:
         """Return the parameters that minimise the sum of the squared residuals."""
@@ -46,7 +54,7 @@ class RoughFit:
         with np.errstate(all="ignore"):
             if self._box is None:
                 found = optimize.leastsq(
-                    residuals, start[self._free], full_output=True, maxfev=2000
+                    residuals, start[self._free], full_output=True, maxfev=MOST_CALLS
                 )[0]
             else:
                 box = tuple(self._box[:, self._free])
@@ -67,7 +75,7 @@ class RoughFit:
             once, twice = (self.function(self.x, start + k * step) - mean for k in (1, 2))
             if (
                 0 < (size := np.abs(once).max()) < np.inf
-                and np.abs(twice - 2 * once).max() < 1e-9 * size
+                and np.abs(twice - 2 * once).max() < STRAIGHT * size
             ):
                 linear.append(step / size)
                 columns.append(once / size * factors)
@@ -86,7 +94,7 @@ class RoughFit:
             return self.solve(start, factors)
         best = self.solve(self.fit_amplitudes(start, factors), factors)
         level = np.average(self.y, weights=factors**2)
-        if self.cost(best, factors) < 0.2 * np.square((self.y - level) * factors).sum():
+        if self.cost(best, factors) < EXPLAINS_LITTLE * np.square((self.y - level) * factors).sum():
             return best
         # A rate, a width or a position is usually of the order of x, its spread or their inverses.
         lengths = np.concatenate([self.x.std(axis=1), np.abs(self.x).mean(axis=1)])
@@ -103,9 +111,9 @@ class RoughFit:
                 )
             )
         trials.sort(key=lambda parameters: self.cost(parameters, factors))
-        found = [best, *(self.solve(trial, factors) for trial in trials[:3])]
+        found = [best, *(self.solve(trial, factors) for trial in trials[:FINALISTS])]
         costs = [self.cost(parameters, factors) for parameters in found]
-        return best if costs[0] < 1.01 * min(costs) else found[int(np.argmin(costs))]
+        return best if costs[0] < CLEARLY_BETTER * min(costs) else found[int(np.argmin(costs))]
 
     def typical_miss(self, parameters: Floats) -> float:
         """Return the median size of the weighted residuals."""
@@ -116,14 +124,16 @@ class RoughFit:
         half = min((len(self.y) + len(guess)) // 2, len(self.y) - 1)
 
         def concentrate(parameters: Floats) -> Floats:
-            for _ in range(4):
+            for _ in range(CONCENTRATIONS):
                 sizes = np.abs(self.residuals(parameters, self.weighted))
                 nearest = sizes <= np.partition(sizes, half)[half]
                 parameters = self.solve(parameters, self.weighted * nearest)
             return parameters
 
         offsets = np.abs(self.x - np.median(self.x, axis=1, keepdims=True))
-        remoteness = (offsets / (np.median(offsets, axis=1, keepdims=True) + 1e-300)).max(axis=0)
-        central = self.solve(guess, self.weighted * (remoteness <= np.quantile(remoteness, 0.6)))
+        remoteness = (offsets / (np.median(offsets, axis=1, keepdims=True) + 1 / HUGE)).max(axis=0)
+        central = self.solve(
+            guess, self.weighted * (remoteness <= np.quantile(remoteness, CENTRAL))
+        )
         plain = self.solve(guess, self.plain)
         return [plain, *map(concentrate, (guess, plain, central))]

@@ -51,6 +51,9 @@ class Evaluator:
     ) -> None:
         self.sums = _kernels.kernel.Sums(table, criterion, owners, theta, log_sigmas, weights)
         self.table, self.criterion, self.owners, self._theta = table, criterion, owners, theta
+        self.log_sigmas = log_sigmas
+        if table.most_segments > 1 and table.n_problems > 1:
+            self.sums.records.fill(0)  # a problem may have fewer groups than there is room for
         self.is_small = not table.formula.in_python and table.most_rows < 2 * LEAST_SHARE
         self._supplier: tuple[int, Supplier] | None = None  # with its problem
         self._curvatures: dict[int, tuple[Floats, Floats]] = {}

@@ -7,8 +7,8 @@ Newton step promises no fall and moves nothing: a verified minimum.
 
 import numpy as np
 
-from gls.arrays import Floats, Indices, Mask
-from gls.solver.evaluation import Evaluator
+from gls.arrays import Floats, Indices, Mask, reciprocal
+from gls.solver.evaluation import CURVATURE, SLOPE, Evaluator
 from gls.solver.iteration import RUNAWAY, SHORT, Iteration, Step
 from gls.solver.points import Effort
 
@@ -63,6 +63,29 @@ class _Descent(Iteration):
         return (fallen >= SUFFICIENT_FALL * self._promised[tasks]) & np.isfinite(values)
 
     def retreat(self, tasks: Indices, values: Floats) -> Indices:
+        if not self.evaluator.criterion.sigmas_are_free:
+            return self._shorten(tasks, values)
+        corrected = self._correct_sigmas(tasks, values - self.values[tasks])
+        return np.concatenate(
+            (tasks[corrected], self._shorten(tasks[~corrected], values[~corrected]))
+        )
+
+    def _correct_sigmas(self, tasks: Indices, rises: Floats) -> Mask:
+        """Where the sigmas caused most of a rise, move them alone; return which tasks those are.
+
+        Their best values bend with theta. Where the rows scatter far less than their error bars
+        that valley is narrow, and straight steps along it would have to creep.
+        """
+        records = self.evaluator.sums.records.take(tasks, 0)
+        slopes = records[..., SLOPE]
+        curvatures = np.fmax(records[..., CURVATURE], np.abs(slopes) / SIGMA_REACH)
+        shifts = -slopes * reciprocal(curvatures)
+        gains = -np.vecdot(shifts, slopes) / 2
+        corrected = (gains > rises / 2) & (rises > 0) & (np.abs(shifts).max(axis=1) > SIGMA_STILL)
+        self.evaluator.log_sigmas[tasks[corrected]] += shifts[corrected]
+        return corrected
+
+    def _shorten(self, tasks: Indices, values: Floats) -> Indices:
         """Go back to the minimum of the parabola through what is known."""
         promised = self._promised[tasks]
         cuts = promised / (2 * (values - self.values[tasks] + promised))

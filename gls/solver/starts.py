@@ -87,10 +87,6 @@ class SuppliedStarts(Starts):
         found = [self._resistant(k) for k in self.problems[chosen]]
         return list(np.swapaxes(found, 0, 1)) if found else []
 
-    def steep(self, chosen: Mask) -> list[Floats]:
-        """Return none: it has no weakest direction."""
-        return []
-
     def flat(self, chosen: Mask) -> list[Floats]:
         """Return none: the first start was least squares."""
         return []

@@ -1,5 +1,7 @@
 """Reasonable data on which a simpler search, or a simpler covariance, silently goes wrong."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -167,3 +169,25 @@ def test_a_fixed_parameter_is_never_moved():
     )
     assert fit.params["a"] == pytest.approx(3, abs=0.05)
     assert np.isfinite(fit.interval(-1.0)).all()
+
+
+@any_seed
+def test_error_bars_a_thousand_times_too_large_do_not_stall_the_descent(seed):
+    # sigma_obs must then follow sigma_mod closely, along a narrow and curved valley.
+    _, x, y = line(seed)
+    rows = {"x": x, "y": y, "x_err": 200, "y_err": 500, "start": {"x": 0.2}}
+    fit = gls.fit(**rows, method="gls", max_iter=60)
+    assert fit.params == pytest.approx(gls.fit(**rows, method="tls").params, rel=1e-4)
+    assert fit._solution("This test").minima.converged.all()
+
+
+def test_many_small_clusters_need_no_matrix_each():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(900, 60))
+    rows = {"y": x.sum(axis=1) + rng.normal(size=900), "y_err": 1, "clusters": np.arange(900) // 3}
+    fit = gls.fit(x, **rows, method="gls")
+    tracemalloc.start()
+    assert np.isfinite(fit.cov).all()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 300 * fit.cov.nbytes
