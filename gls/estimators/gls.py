@@ -38,7 +38,7 @@ class Gls(RowSum):
         self, starts: Starts, misfit: Mask, doubtful: Mask
     ) -> tuple[Indices, Floats]:
         """Return the basins that outliers make, and least squares, which is never too steep."""
-        return gather((doubtful, starts.flat(doubtful)), (misfit, starts.resistant(misfit)))
+        return gather((misfit, starts.flat(misfit) + starts.resistant(misfit)))
 
     def place(self, starts: Starts, positions: Indices | slice, theta: Floats) -> Points:
         """Return tasks that carry what shows, without a pass over the rows, that a law is steep."""

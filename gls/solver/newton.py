@@ -33,6 +33,7 @@ SIGMA_REACH, SIGMA_RADIUS = 2.0, 4.0
 # From this many parameters the Hessian is most of a pass, so it is kept while it hardly changes:
 # for a short step that promises a small share of the sum, and much less than the step before.
 KEEPING_SIZE, KEEPING_LENGTH, KEEPING_FALL, KEEPING_SHRINKAGE = 4, 0.03, 1e-3, 2e-3
+KEEPING_WORK = 100_000  # products in the Hessians: fewer take less time than choosing does
 # With a kept Hessian a step does not square the error, but shrinks the fall as the last one did.
 # It must shrink it by this much to count as a Newton step.
 NEWTON_SHRINKAGE = 1e-6
@@ -53,8 +54,13 @@ class _Descent(Iteration):
         self._tolerance, self._quadratic = FALL_TOLERANCE * effort.slack**2, quadratic
         self._least_magnitude = criterion.least_loss * self.mass if criterion.least_loss else None
         self._keeps = evaluator.sums.keeps_hessian
-        self._may_keep = quadratic or evaluator.table.n_parameters >= KEEPING_SIZE
-        self._borrowing = self._may_keep and bool(self._keeps.any())
+        self._borrowing, p = bool(np.count_nonzero(self._keeps)), evaluator.table.n_parameters
+        work = (
+            np.inf
+            if evaluator.table.formula.in_python
+            else count * evaluator.table.most_rows * p * p
+        )
+        self._may_keep = quadratic or (p >= KEEPING_SIZE and work > KEEPING_WORK)
         self._promised, self._flat_steps = np.zeros((2, count))  # the fall, by the step tried
         self._radii, self._has_retreated = np.ones(count), False
 

@@ -172,10 +172,10 @@ def test_a_fixed_parameter_is_never_moved():
 
 
 @any_seed
-def test_error_bars_a_thousand_times_too_large_do_not_stall_the_descent(seed):
+def test_error_bars_thousands_of_times_too_large_do_not_stall_the_descent(seed):
     # sigma_obs must then follow sigma_mod closely, along a narrow and curved valley.
     _, x, y = line(seed)
-    rows = {"x": x, "y": y, "x_err": 200, "y_err": 500, "start": {"x": 0.2}}
+    rows = {"x": x, "y": y, "x_err": 2000, "y_err": 500, "start": {"x": 1}}
     fit = gls.fit(**rows, method="gls", max_iter=60)
     assert fit.params == pytest.approx(gls.fit(**rows, method="tls").params, rel=1e-4)
     assert fit._solution("This test").minima.converged.all()
