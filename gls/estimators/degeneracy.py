@@ -28,7 +28,7 @@ def may_be_degenerate(theta: Floats, variance_shares: Floats) -> Indices:
     """Return the tasks that are worth a pass over the rows, from `Starts.variance_shares`."""
     squares = theta * theta
     squares[:, 0] = 1
-    return (np.einsum("kj,kj->k", squares, variance_shares) > SUSPECT**2).nonzero()[0]
+    return (np.vecdot(squares, variance_shares) > SUSPECT**2).nonzero()[0]
 
 
 @np.errstate(all="ignore")

@@ -173,10 +173,11 @@ class RowSum(Estimator):
         return lowest(join(reached), count)
 
     def refit_without(self, table: Table, best: Points, group: int, effort: Effort) -> Points:
-        """Iterate from the full fit; search afresh too, unless the group is a minor one."""
+        """Iterate from the full fit; search afresh too, unless that minimum can be trusted."""
         rest = table.without(group)
         moved = self.iterate(rest, effort, best.repeat(0, 1))
-        if moved.converged[0] and rest.totals[0, 0] >= (1 - MINOR_SHARE) * table.totals[0, 0]:
+        minor = rest.totals[0, 0] >= (1 - MINOR_SHARE) * table.totals[0, 0]
+        if moved.converged[0] and (minor or self.excess_loss(rest, moved)[0] <= CLEAR_EXCESS):
             return moved
         fresh = lowest(self.solve(rest, effort), 1)
         return fresh if np.isnan(fresh.theta[0, 0]) else lowest(join([fresh, moved]), 1)

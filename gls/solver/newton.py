@@ -61,12 +61,13 @@ class _Descent(Iteration):
             else count * evaluator.table.most_rows * p * p
         )
         self._may_keep = quadratic or (p >= KEEPING_SIZE and work > KEEPING_WORK)
-        self._promised, self._flat_steps = np.zeros((2, count))  # the fall, by the step tried
-        self._radii, self._has_retreated = np.ones(count), False
+        self._promised = np.zeros(count)  # the fall, by the step being tried
+        self._radii, self._has_retreated = self._promised + 1, False
+        self._flat_steps = np.zeros(count, np.intp)
 
     def accepts(self, tasks: Indices, values: Floats) -> Mask:
-        fallen = self.values[tasks] - values  # infinite at the start; NaN if the sum is not finite
-        return (fallen >= SUFFICIENT_FALL * self._promised[tasks]) & np.isfinite(values)
+        # A sum that is NaN or infinite fails, even against the infinite value at the start.
+        return self.values[tasks] - values >= SUFFICIENT_FALL * self._promised[tasks]
 
     def retreat(self, tasks: Indices, values: Floats) -> Indices:
         if not self.evaluator.criterion.sigmas_are_free:
