@@ -7,10 +7,13 @@ cdef double CORE = 0.7
 cdef double OVER_GEOMETRIC = 3.56
 cdef double LEAST_SQUARE = 1e-6  # in a geometric mean, so that one exact row does not make it zero
 cdef double TIE_BREAK = 1e-9  # rows are ranked by y, and by this much of x where y is tied
+cdef double LEAST_SHARE = 0.1  # of the rows left to set the scale, however many the parameters
+cdef double WIDER_CORE = 1.5  # in several columns the median distance leaves too few rows
 cdef double NORMAL_975 = 1.96  # the 97.5 % point of a standard normal variable
 
 cdef enum:
     PROBES = 63  # rows for a rough median, which is then good to a sixth of a standard deviation
+    FINALISTS = 3  # starts that are polished: the two returned, and one that may overtake them
     MOST_CENTRAL = 32  # starts from one predictor's central rows; each costs a whole fit
 
 cdef struct Ranked:
@@ -71,7 +74,7 @@ cdef class ResistantStarts(Starts):
         cdef double left, inverse
         # A fit can pass through p rows, so those do not count towards the half that must agree.
         cdef double fitted = (self.p - self.limits.count) * self.per_row / self.mass
-        cdef double share = 0.5 * max(1 - fitted, 0.1)
+        cdef double share = 0.5 * max(1 - fitted, LEAST_SHARE)
         combine(squares, theta, self.columns, self.p, self.strips)
         for i in range(n):
             squares[i] = (y[i] - squares[i]) * (y[i] - squares[i]) + LEAST_VARIANCE
@@ -139,7 +142,7 @@ cdef class ResistantStarts(Starts):
     cdef void select_central(self, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
         # Weight the rows that are nearest the middle of those columns.
         self.measure_distances(first, last)
-        self.select_below((1 if first == last else 1.5) * self.rough_median(self.squares))
+        self.select_below((1 if first == last else WIDER_CORE) * self.rough_median(self.squares))
 
     cdef inline void select_below(self, double limit) noexcept nogil:
         cdef Py_ssize_t i
@@ -193,7 +196,7 @@ cdef class ResistantStarts(Starts):
             scales[k] = INFINITY
             if found:
                 scales[k] = self.concentrate(thetas + k * p, 0, 1 + (k <= central))
-        for _ in range(3):  # polish the best, and mark them by a negative sign
+        for _ in range(FINALISTS):  # polish the best, and mark them by a negative sign
             best = least(scales, count, 1)
             if best >= 0:
                 scales[best] = self.concentrate(thetas + best * p, scales[best], 4)
@@ -220,6 +223,7 @@ cdef class ResistantStarts(Starts):
         if self.mass < mass and self.mass > 2 * p * self.per_row and self.solve_moments(theta):
             own = self.rescale(theta, self.concentrate(theta, 0, 5), 4)
             other = self.rescale(pair, own, 8)
+            # A likelihood ratio, against about the 99 % point of a chi-square with p degrees.
             if self.mass / self.per_row * vector_log(other / own) > 2 * p + 4:
                 for j in range(p):
                     pair[j], pair[p + j] = theta[j], pair[j]

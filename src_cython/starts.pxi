@@ -4,8 +4,12 @@
 cdef double COLLINEAR = 1e-11
 cdef double CLOSE_ENOUGH = 0.01  # relatively, for a start: Newton's next step squares it
 cdef double UNEVEN = 0.37  # any irregular step, so that a first guess has a part in every direction
+# For least absolute deviations: floors that keep an exact row's weight finite, on its variance over
+# the mean and on its miss; and the fall in the misses' mean log that is still progress.
+cdef double LEAST_NOISE = 1e-8, LEAST_MISS = 1e-6, LEAST_PROGRESS = 0.005
 
 cdef enum:
+    MOST_REWEIGHTINGS = 60  # each about halves a wild row's say, so this outlasts one of 1e16
     # Rounds of inverse iteration. Each shrinks the error by the predictors' weakness, and where
     # that is near 1, further starts follow in any case.
     ORTHOGONAL_ROUNDS = 8
@@ -273,22 +277,22 @@ cdef class Starts(Scratch):
                 miss = inner(self.noise, self.weights, self.rows) / self.mass
                 if miss > 0:
                     for i in range(self.rows):
-                        self.weights[i] *= inverse_root(self.noise[i] / miss + 1e-8)
+                        self.weights[i] *= inverse_root(self.noise[i] / miss + LEAST_NOISE)
                 self.mass = dot(self.weights, self.copy, self.strips)
                 self.sum_moments(self.weights)
                 fill(&out[k, 0], NAN, self.p)
                 before = INFINITY
-                for _ in range(60):
+                for _ in range(MOST_REWEIGHTINGS):
                     if not self.solve_moments(self.trial):
                         break
                     memcpy(&out[k, 0], self.trial, self.p * sizeof(double))
                     combine(self.squares, self.trial, self.columns, self.p, self.strips)
                     for i in range(self.strips * LANES):
-                        miss = fabs(self.columns[self.p][i] - self.squares[i]) + 1e-6
+                        miss = fabs(self.columns[self.p][i] - self.squares[i]) + LEAST_MISS
                         self.squares[i], self.current[i] = vector_log(miss), self.weights[i] / miss
                     # The misses' geometric mean shows progress that a wild row would hide.
                     total = dot(self.squares, self.weights, self.strips) / self.mass
-                    if total > before - 0.005:
+                    if total > before - LEAST_PROGRESS:
                         break
                     before = total
                     self.sum_moments(self.current)

@@ -166,7 +166,7 @@ def test_a_row_of_zero_weight_is_as_if_absent(sample, method):
 )
 def test_an_unknown_name_gets_the_nearest(sample, options, nearest):
     with pytest.raises(gls.InputError, match=f"^{next(iter(options))}.*Did you mean '{nearest}'"):
-        gls.fit(**sample(), **options, method="gls")
+        gls.fit(**sample(), **options)
 
 
 @pytest.mark.parametrize(

@@ -46,10 +46,11 @@ def explain_degeneracy(table: Table, problem: int, theta: Floats) -> str | None:
     if not worse:
         return None
     return (
-        "The sum has no regular minimum here. It falls as the law steepens, until the errors on x "
-        f"explain the law away: this one predicts the rows {worse:.3g} times worse than least "
-        "squares does. Some combination of the predictors varies little more than its stated "
-        'errors, or the rows scatter beyond theirs. Use method="gls-robust".'
+        "No minimum was verified: the sum has no regular minimum here. It falls as the law "
+        "steepens, perhaps to an infinite slope, and the errors on x explain the law away: this "
+        f"one predicts the rows {worse:.3g} times worse than least squares does. Some combination "
+        "of the predictors varies little more than its stated errors, or the rows scatter beyond "
+        'theirs. Use method="gls-robust".'
     )
 
 

@@ -12,10 +12,8 @@ import numpy as np
 
 from gls._kernels import rows
 from gls.arrays import Floats, Indices, Mask, reciprocal
-from gls.models.interface import Formula, Link, Normalisation, Slots, SuppliedFormula, Supplier
+from gls.models.interface import Formula, Normalisation, Slots, SuppliedFormula, Supplier
 from gls.threads import SERIAL, Threads
-
-__all__ = ["LANES", "Link", "Table", "count_weights", "sum_ranges"]
 
 LANES = 8
 HESSIAN_SHARE = 200  # at this square of the parameters, a row's Hessian costs as much as its loss
