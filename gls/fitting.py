@@ -42,6 +42,7 @@ def fit(
     clusters: Any = None,
     weights: Any = None,
     method: str = DEFAULT_METHOD,
+    group_effects: str | None = None,
     sigma_obs: str | None = None,
     family: str | Family = "normal",
     fixed: Mapping[str, float] | None = None,
@@ -74,7 +75,7 @@ def fit(
     corr : dict, optional
         The correlation of two errors, by pair of names: a number or a column.
     groups : array_like or str, optional
-        Labels, such as devices; each has a scale of its own.
+        Labels, such as devices; each has a scatter of its own, and see `group_effects`.
     clusters : array_like or str, optional
         Labels, within groups, of rows that are not independent; for the errors and the bootstrap.
     weights : array_like or str, optional
@@ -83,6 +84,9 @@ def fit(
         "gls" is the published estimator. "gls-robust" adds intrinsic scatter, outliers and the
         differences between groups.
         The rivals are "ols", "mle", "tls", "bisquare", "bayes" and "kld".
+    group_effects : {"slopes", "offsets", "none"}, optional
+        How the `groups` of "gls-robust" differ beside their scatter: by default in their offsets
+        and their slopes; in their offsets alone, as they always do for a function; or not at all.
     sigma_obs : {"constant", "relative", "scaled"}, optional
         The observed spread: a constant, or a multiple of ``|y|`` or of sigma_mod. By default
         "relative" for "power", "scaled" for a function, else "constant". For "gls-robust",
@@ -136,6 +140,7 @@ def fit(
             clusters=clusters,
             weights=weights,
             method=method,
+            group_effects=group_effects,
             sigma_obs=sigma_obs,
             family=family,
             fixed=fixed,
@@ -221,7 +226,7 @@ def compare(x: Any, y: Any, methods: Sequence[str] | None = None, **options: Any
     Parameters
     ----------
     x, y, **options
-        As for `fit`. `family` goes to the two geodesic methods only.
+        As for `fit`. `family` and `group_effects` go only to the methods that take them.
     methods : list of str, optional
         By default all; without `y_err`, those that need no error bars.
 
@@ -239,13 +244,14 @@ def compare(x: Any, y: Any, methods: Sequence[str] | None = None, **options: Any
     for method in methods:
         if method not in ESTIMATORS:
             raise unknown_name("methods", method, ESTIMATORS)
-    normal = options | {"family": "normal"}
-    return Comparison(
-        {
-            m: fit(x, y, method=m, **(options if ESTIMATORS[m].uses_family else normal))
-            for m in methods
-        }
-    )
+    return Comparison({m: fit(x, y, method=m, **_options_for(m, options)) for m in methods})
+
+
+def _options_for(method: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options less those that a method has no use for."""
+    estimator = ESTIMATORS[method]
+    takes = {"family": estimator.uses_family, "group_effects": estimator.has_group_effects}
+    return {name: value for name, value in options.items() if takes.get(name, True)}
 
 
 _FIT_OPTIONS = set(inspect.signature(fit).parameters) - {"x", "y"}

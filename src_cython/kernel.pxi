@@ -1,7 +1,7 @@
 # The vectorised kernels, from the bottom layer up. Each part uses only those above it.
 
 cimport cython
-from libc.math cimport INFINITY, NAN, fabs, frexp, isfinite, isnan, ldexp, sqrt
+from libc.math cimport INFINITY, NAN, copysign, fabs, frexp, isfinite, isnan, ldexp, sqrt
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
@@ -30,3 +30,6 @@ include "relaxation.pxi"
 include "starts.pxi"
 include "resistant.pxi"
 include "forms.pxi"
+include "robust_rows.pxi"
+include "robust_sums.pxi"
+include "robust_matrices.pxi"

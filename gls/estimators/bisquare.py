@@ -43,9 +43,9 @@ class Bisquare(RowSum):
         """Reweight from some points. Sigma follows from theta, so its start does not matter."""
         return _settle(table, self.criterion, effort, start, weights)
 
-    def refit_without(self, table: Table, best: Points, group: int, effort: Effort) -> Points:
+    def refit_rest(self, table: Table, rest: Table, best: Points, effort: Effort) -> Points:
         """Start again from least squares, as the method is defined by that start."""
-        return self.solve(table.without(group), effort)
+        return self.solve(rest, effort)
 
     def covariance_by_row(self, sandwich: Sandwich) -> Covariance:
         """Return the sandwich, whose overshoot makes up for sigma's own error."""

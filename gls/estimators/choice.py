@@ -11,13 +11,13 @@ from gls.estimators.interface import Estimator
 from gls.estimators.kld import Kld
 from gls.estimators.mle import Mle
 from gls.estimators.ols import Ols
-from gls.estimators.robust import Robust
+from gls.estimators.robust.estimator import Robust
 from gls.estimators.tls import Tls
 from gls.exceptions import InputError, unknown_name
 from gls.families import Family, as_family
 from gls.inputs.dataset import read_dataset
 from gls.models.model import read_model
-from gls.options import DEFAULT_METHOD, POWER_LAWS
+from gls.options import DEFAULT_METHOD, GROUP_EFFECTS, POWER_LAWS
 from gls.problem.problem import Problem, pose, read_form
 from gls.problem.restrictions import read_restrictions
 from gls.threads import Threads
@@ -29,17 +29,17 @@ ESTIMATORS: dict[str, type[Estimator]] = {
 
 def estimator_for(problem: Problem) -> Estimator:
     """Return the estimator that a problem names."""
-    return _estimator(problem.method, problem.form, problem.family)
+    return _estimator(problem.method, problem.form, problem.family, problem.group_effects)
 
 
 @lru_cache(maxsize=128)  # some integrate their constants over the family
-def _estimator(method: str, form: str, family: Family) -> Estimator:
+def _estimator(method: str, form: str, family: Family, group_effects: str) -> Estimator:
     if family.name != "normal" and not ESTIMATORS[method].uses_family:
         able = " or ".join(f'"{name}"' for name, own in ESTIMATORS.items() if own.uses_family)
         raise InputError(
             f"family={family} sets the Rao distance, so needs method={able}, not {method!r}."
         )
-    return ESTIMATORS[method](form, family)
+    return ESTIMATORS[method](form, family, group_effects)
 
 
 def read_problem(
@@ -51,6 +51,7 @@ def read_problem(
     method: str = DEFAULT_METHOD,
     sigma_obs: str | None = None,
     family: str | Family = "normal",
+    group_effects: str | None = None,
     fixed: Any = None,
     bounds: Any = None,
     constraints: Any = None,
@@ -65,7 +66,22 @@ def read_problem(
     form = read_form(sigma_obs, law)
     if not isinstance(method, str) or method not in ESTIMATORS:
         raise unknown_name("method", method, ESTIMATORS)
-    estimator = _estimator(method, form, shape)
+    effects = _read_group_effects(group_effects, method, dataset.groups is not None)
+    estimator = _estimator(method, form, shape, effects)
     restrictions = read_restrictions(law, fixed, bounds, constraints, start)
     estimator.check(dataset)
-    return pose(dataset, law, method, form, shape, restrictions, estimator.uses_error_bars, threads)
+    problem = pose(
+        dataset, law, method, form, shape, restrictions, estimator.uses_error_bars, threads
+    )
+    return problem._replace(group_effects=effects)
+
+
+def _read_group_effects(effects: str | None, method: str, has_groups: bool) -> str:
+    possible = has_groups and ESTIMATORS[method].has_group_effects
+    if effects is None:
+        return GROUP_EFFECTS[0] if possible else "none"
+    if not isinstance(effects, str) or effects not in GROUP_EFFECTS:
+        raise unknown_name("group_effects", effects, GROUP_EFFECTS)
+    if effects != "none" and not possible:
+        raise InputError(f'group_effects="{effects}" needs groups=, and method="{DEFAULT_METHOD}".')
+    return effects

@@ -5,7 +5,10 @@ a docstring says "one problem". Theta and its covariance are in the table's norm
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
+
+import numpy as np
 
 from gls.arrays import Floats, Mask
 from gls.estimators.degeneracy import explain_degeneracy
@@ -16,6 +19,8 @@ from gls.problem.table import Table
 from gls.solver.points import Effort, Points
 from gls.threads import Threads
 
+BATCH_SLOTS = 1 << 17  # the weights of one batch stay in cache, so memory does not grow with n
+MOST_BATCH, PYTHON_BATCH = 1024, 4  # replicates: more would only slow a progress bar, and Ctrl-C
 NO_MINIMUM = (
     "No minimum was verified: the best slope may be infinite, the data may not determine every "
     "parameter, or the iteration limit was reached."
@@ -29,6 +34,29 @@ class Covariance(NamedTuple):
     dof: Floats
 
 
+class Precision(NamedTuple):
+    """All that is known of the uncertainty of one problem's theta."""
+
+    covariance: Covariance
+    # If given, c . theta has (c' covariance c)^2 / sum (c' part c)^2 degrees of freedom, or fewer.
+    dof_parts: Floats | None = None
+    undetermined: tuple[int, ...] = ()  # the parameters that the data do not set
+
+
+@dataclass(frozen=True)
+class GroupEffects:
+    """How the g groups differ from the law, which has m predictors and p parameters."""
+
+    kind: str  # "slopes", where offsets and slopes vary, or "offsets"
+    offsets: Floats  # (g,), on the fitted scale, in the user's units
+    offset_errors: Floats  # (g,)
+    offset_spread: float
+    slope_spread: Floats  # (m,), in the user's units of each slope
+    thetas: Floats  # (g, p): each group's own line. For a function, `offsets` is added to it
+    covariances: Floats  # (g, p, p), of `thetas`. For a function, `offset_errors` is added
+    new_group: Floats  # (p, p): of a new group's theta about the law. Unused for a function
+
+
 class Residuals(NamedTuple):
     """Per-slot quantities on the fitted scale, in the user's units."""
 
@@ -36,6 +64,10 @@ class Residuals(NamedTuple):
     variance: Floats  # what the error bars explain
     weight: Floats  # the user's; 0 for padding
     rejected: Mask  # true where the method gave the row no weight
+    # With group effects the residual is from the group's own line, which lies this far above the
+    # law, and has taken so many degrees of freedom from each group.
+    lift: Floats | None = None
+    fitted: Floats | float = 0.0
 
 
 class Reported(NamedTuple):
@@ -61,11 +93,12 @@ class Estimator(ABC):
     needs_error_bars: ClassVar[bool] = True  # there is no estimate without them
     uses_family: ClassVar[bool] = False
     rejects_rows: ClassVar[bool] = False
+    has_group_effects: ClassVar[bool] = False
     ignores_wild_rows: ClassVar[bool] = True  # they do not widen its prediction intervals
     second_opinion: str | None = None  # the method that its summary checks it against
 
-    def __init__(self, form: str, family: Family) -> None:
-        self.form, self.family = form, family
+    def __init__(self, form: str, family: Family, group_effects: str) -> None:
+        self.form, self.family, self.group_effects = form, family, group_effects
 
     def check(self, dataset: Dataset) -> None:  # noqa: B027
         """Raise InputError for data that the method cannot use."""
@@ -81,9 +114,20 @@ class Estimator(ABC):
         `found` is what `solve` gave for the table's own weights, which these replace.
         """
 
+    def refit_groups(self, table: Table, found: Points, copies: Floats, effort: Effort) -> Points:
+        """Return the same with each group drawn so many times, by replicate and group."""
+        weights = table.weights() * copies.repeat(np.diff(table.starts), 1)
+        return self.refit(table, found, weights, effort)
+
     @abstractmethod
-    def refit_without(self, table: Table, best: Points, group: int, effort: Effort) -> Points:
-        """Return one problem's best point without a group."""
+    def refit_without(self, table: Table, best: Points, groups: range, effort: Effort) -> Floats:
+        """Return one problem's theta without each of some groups; NaN where none is verified."""
+
+    def batch_size(self, table: Table, by_group: bool) -> int:
+        """Return how many replicates are refitted together, if whole groups are drawn or rows."""
+        if table.formula.in_python:
+            return PYTHON_BATCH
+        return min(max(table.batch_rows(BATCH_SLOTS) // int(table.starts[-1]), 1), MOST_BATCH)
 
     def default_resampling(self, problem: Problem) -> str:
         """Return what a bootstrap draws unless told: "rows", "clusters" or "groups"."""
@@ -98,6 +142,21 @@ class Estimator(ABC):
     @abstractmethod
     def covariance(self, problem: Problem, best: Points, threads: Threads) -> Covariance:
         """Return the covariance that `stderr` reports, allowing for the problem's clusters."""
+
+    def precision(self, problem: Problem, best: Points, threads: Threads) -> Precision:
+        """Return one problem's covariance, with all that its intervals need."""
+        matrix, dof = self.covariance(problem, best, threads)
+        return Precision(Covariance(matrix[0], dof[0]))
+
+    def effects(
+        self, problem: Problem, best: Points, covariance: Floats, threads: Threads
+    ) -> GroupEffects | None:
+        """Return how one problem's groups differ from its law, whose theta has that covariance."""
+        return None
+
+    def rival(self, best: Points) -> Floats | None:
+        """Return the theta of another solution of one problem, if that is about as good."""
+        return None
 
     @abstractmethod
     def covariance_by_group(self, problem: Problem, best: Points, threads: Threads) -> Covariance:

@@ -172,9 +172,17 @@ class RowSum(Estimator):
             reached.append(points._replace(owners=np.arange(count)))
         return lowest(join(reached), count)
 
-    def refit_without(self, table: Table, best: Points, group: int, effort: Effort) -> Points:
+    def refit_without(self, table: Table, best: Points, groups: range, effort: Effort) -> Floats:
+        """Refit one group's absence at a time."""
+        thetas = np.full((len(groups), table.n_parameters), np.nan)
+        for theta, rest in zip(thetas, map(table.without, groups), strict=True):
+            if rest.most_rows >= table.n_free and rest.totals[0, 0] > 0:
+                found = self.refit_rest(table, rest, best, effort)
+                theta[:] = np.where(found.converged[0], found.theta[0], np.nan)
+        return thetas
+
+    def refit_rest(self, table: Table, rest: Table, best: Points, effort: Effort) -> Points:
         """Iterate from the full fit; search afresh too, unless that minimum can be trusted."""
-        rest = table.without(group)
         moved = self.iterate(rest, effort, best.repeat(0, 1))
         minor = rest.totals[0, 0] >= (1 - MINOR_SHARE) * table.totals[0, 0]
         if moved.converged[0] and (minor or self.excess_loss(rest, moved)[0] <= CLEAR_EXCESS):

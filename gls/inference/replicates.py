@@ -16,8 +16,6 @@ from gls.problem.table import Table
 from gls.solver.points import Effort, Points
 from gls.threads import Threads
 
-BATCH_SLOTS = 1 << 17  # the weights of one batch stay in cache, so memory does not grow with n
-MOST_BATCH, PYTHON_BATCH = 1024, 4  # replicates: about a millisecond or more of work in either
 LEAST_STRATUM = 5  # drawing within k clusters loses 1/k of their variance, and all of it for one
 
 
@@ -31,6 +29,7 @@ class Plan(NamedTuple):
     clusters: Indices
     weights: Floats
     entropy: list[int]
+    by_group: bool  # `clusters` and `weights` are then by group, not by slot
 
 
 def refit_replicates(
@@ -46,13 +45,14 @@ def refit_replicates(
     """Return what was drawn, and each replicate's theta; NaN where it failed."""
     table, estimator = problem.table, estimator_for(problem)
     resample = resample or estimator.default_resampling(problem)
-    clusters, strata = _stratify(_clustering(problem, resample), resample == "groups")
-    plan = Plan(table, estimator, minima, strata, clusters, table.weights(), entropy)
-    size = (
-        PYTHON_BATCH
-        if table.formula.in_python
-        else min(max(table.batch_rows(BATCH_SLOTS) // len(clusters), 1), MOST_BATCH)
-    )
+    drawn, by_group = _clustering(problem, resample), resample == "groups"
+    if by_group:
+        count = len(drawn.segments)
+        clusters, strata, weights = drawn.segments, np.array([0, count]), np.ones(count)
+    else:
+        (clusters, strata), weights = _stratify(drawn), table.weights()
+    plan = Plan(table, estimator, minima, strata, clusters, weights, entropy, by_group)
+    size = estimator.batch_size(table, by_group)
     jobs = [(first, min(size, n - first)) for first in range(0, n, size)]
     batches = run_jobs(
         refit,
@@ -74,7 +74,8 @@ def refit(plan: Plan, job: tuple[int, int], threads: Threads) -> Floats:
     generator = np.random.PCG64(np.random.SeedSequence(plan.entropy, spawn_key=(first,)))
     randoms = generator.random_raw((count, (plan.strata[-1] + 1) // 2)).view(np.uint32)
     weights = rows.draw_weights(randoms, plan.strata, plan.clusters, plan.weights)
-    best = plan.estimator.refit(plan.table, plan.found, weights, Effort(threads))
+    refit = plan.estimator.refit_groups if plan.by_group else plan.estimator.refit
+    best = refit(plan.table, plan.found, weights, Effort(threads))
     best.theta[~best.converged] = np.nan
     return best.theta
 
@@ -97,13 +98,13 @@ def _clustering(problem: Problem, resample: str) -> Clustering:
     return clusters
 
 
-def _stratify(clusters: Clustering, together: bool) -> tuple[Indices, Indices]:
+def _stratify(clusters: Clustering) -> tuple[Indices, Indices]:
     """Return each slot's cluster, renumbered by stratum, and the strata's edges.
 
     A stratum is a group, except that the smallest groups are drawn together until they are enough.
     """
     sizes = np.bincount(clusters.segments)
-    small = np.ones(len(sizes), bool) if together else sizes < LEAST_STRATUM
+    small = sizes < LEAST_STRATUM
     if not small.any():
         return clusters.of_slot, np.concatenate(([0], sizes.cumsum()))
     if sizes[small].sum() < LEAST_STRATUM:

@@ -54,12 +54,13 @@ def measure_excess(problem: Problem, residuals: Residuals) -> Excess:
     """Return the root-mean-square of residual / sigma_mod, less the outliers of a robust method."""
     from scipy import special
 
-    residual, variance, weight, rejected = residuals
+    residual, variance, weight, rejected, *_ = residuals
     weight = np.where(rejected | (variance <= 0), 0, weight / weight.max())
     count = np.count_nonzero(weight)
-    if count <= problem.table.n_free:
+    fitted = _fitted_dof(problem.table, residuals)
+    if count <= fitted:
         return Excess(np.nan, np.nan)
-    free_share = 1 - problem.table.n_free / count
+    free_share = 1 - fitted / count
     square = float((weight * residual**2 * reciprocal(variance)).sum() / weight.sum() / free_share)
     # A chi-square with the mean and the variance that the weights and the family's tails give.
     tails = (min(problem.family.kurtosis, MOST_KURTOSIS) - 1) / 2
@@ -72,7 +73,7 @@ def measure_scatter(problem: Problem, estimator: Estimator, residuals: Residuals
     """Return the scatter of each group, and of a new one."""
     table, form = problem.table, estimator.excess_form(problem)
     relative, multiplies = form == "relative", form == "scaled"
-    residual, variance, weight, rejected = residuals
+    residual, variance, weight, rejected, lift, fitted = residuals
     if relative:
         inverse = reciprocal(np.abs(table.fitted_values(-1) - residual))
         residual, variance = residual * inverse, variance * inverse**2
@@ -87,8 +88,11 @@ def measure_scatter(problem: Problem, estimator: Estimator, residuals: Residuals
     def means(values: Floats) -> Floats:
         return table.group_sums(np.where(used, values * share, 0)) * reciprocal(masses)
 
-    dof = counts.sum() - table.n_free if counts.sum() > table.n_free else np.nan
-    total, explained = means(residual**2) * counts.sum() / dof, means(variance)
+    dof = counts.sum() - _fitted_dof(table, residuals)
+    dof, inflation = (dof, counts.sum() / dof) if dof > 0 else (np.nan, np.nan)
+    if lift is not None:  # each group's own line has taken its share
+        inflation, counts = counts * reciprocal(counts - fitted), np.maximum(counts - fitted, 0)
+    total, explained = means(residual**2) * inflation, means(variance)
     votes = 1 - (PRIOR_ROWS / (counts + PRIOR_ROWS)) ** 2  # how far a group speaks for itself
     surplus = votes * (total - explained) + (1 - votes) * _pooled_surplus(total, explained, counts)
     dofs = np.minimum(np.maximum(counts, 1) / np.maximum(votes, LEAST_VOTE), dof)
@@ -98,7 +102,7 @@ def measure_scatter(problem: Problem, estimator: Estimator, residuals: Residuals
     new_explained = explained @ votes / votes.sum()
     new_dof = dof
     between = (means(residual) ** 2 - total * reciprocal(counts)) @ votes / votes.sum()
-    if (others := np.count_nonzero(counts) - 1) and between > 0:
+    if (others := np.count_nonzero(counts) - 1) and between > 0 and lift is None:
         new_surplus += between / others  # what the law has absorbed of the devices' offsets
         new_dof = 1 / (1 / dof + min(between / (new_surplus + new_explained), 1) ** 2 / others)
     surplus = np.append(surplus, new_surplus)
@@ -115,6 +119,10 @@ def measure_scatter(problem: Problem, estimator: Estimator, residuals: Residuals
         flags,
         _mean_correlations(problem, share),
     )
+
+
+def _fitted_dof(table: Table, residuals: Residuals) -> float:
+    return table.n_free if residuals.lift is None else float(np.sum(residuals.fitted))
 
 
 def _not_wild(table: Table, residual: Floats, variance: Floats, used: Mask) -> Mask:

@@ -121,7 +121,10 @@ def pack(
             else:
                 columns[column, :n_slots] *= deviations[:, j].repeat(np.diff(layout.starts))
 
-    y_error = dataset.errors[m]
+    y_error, origins = dataset.errors[m], None
+    proportional = [bool(own & ERROR_TIMES_VALUE) for own in treatments[:m]]
+    if any(proportional) and not model.formula.in_python:
+        origins = np.where(proportional, centres[:, :m] / scales[:, :m], np.inf)
     return Table(
         formula=model.formula,
         n_parameters=len(model.parameters),
@@ -142,6 +145,7 @@ def pack(
         ),
         centres=centres,
         scales=scales,
+        x_origins=origins,
     )
 
 

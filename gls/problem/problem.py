@@ -33,6 +33,7 @@ class Problem(NamedTuple):
     subsets: Labels | None
     relative: tuple[bool, ...]  # for each variable: its error was given as a fraction
     used: Mask | None  # which of the caller's rows these are, if some were dropped
+    group_effects: str = "none"
 
     def by_row(self, by_slot: NDArray[Any]) -> NDArray[Any]:
         """Return values in the order of the user's rows."""

@@ -28,6 +28,7 @@ BY_PROBLEM = (
     "equalities",
     "bounds",
     "intercept_rows",
+    "x_origins",
 )
 
 
@@ -57,6 +58,8 @@ class Table(NamedTuple):
     equalities: Floats | None = None  # (problems, equalities, parameters + 1)
     bounds: Floats | None = None  # (problems, 2, parameters)
     intercept_rows: Floats | None = None  # the first bound is on this . theta, the law at x = 0
+    # For a plane with errors in proportion to x: centre / scale of each such predictor, else inf.
+    x_origins: Floats | None = None
 
     @property
     def n_problems(self) -> int:
@@ -133,6 +136,13 @@ class Table(NamedTuple):
         segments = self.segments[owners, None] + np.arange(self.most_segments)
         return self.sizes.take(segments, mode="clip") * (segments < self.segments[owners + 1, None])
 
+    def used_sizes(self, owners: Indices) -> Indices:
+        """Return `group_sizes`, of the rows that have weight."""
+        if not self.weighted:
+            return self.group_sizes(owners)
+        used = sum_ranges(self.all_weights() > 0, self.starts - self.starts[0])
+        return self._replace(sizes=used).group_sizes(owners)
+
     def group_sums(self, by_slot: Floats | Mask) -> Floats:
         """Return the sum over each segment's slots. No segment may be empty."""
         return np.add.reduceat(by_slot, self.starts[:-1])
@@ -148,7 +158,13 @@ class Table(NamedTuple):
 
     def weights(self, problem: int = 0) -> Floats:
         """Return the weight of each slot of a problem."""
-        first, last = self.segments[problem : problem + 2]
+        return self._weights(*self.segments[problem : problem + 2])
+
+    def all_weights(self) -> Floats:
+        """Return the weight of each slot of every problem."""
+        return self._weights(0, len(self.sizes))
+
+    def _weights(self, first: int, last: int) -> Floats:
         starts = self.starts[first : last + 1]
         ends = np.repeat(starts[:-1] + self.sizes[first:last], np.diff(starts))
         real = np.arange(starts[0], starts[-1]) < ends
@@ -188,15 +204,26 @@ class Table(NamedTuple):
 
     def thinned(self, quotas: Indices, threads: Threads = SERIAL) -> "Table":
         """Return a sample of so many rows from each problem. It keeps every segment."""
-        picks, starts, sizes = rows.pick_rows(self.starts, self.sizes, self.segments, quotas)
+        return self._picked(self.segments, quotas, threads)
+
+    def capped(self, most: int) -> "Table":
+        """Return a sample of at most so many rows of each group, if that is much smaller."""
+        quotas = np.minimum(self.sizes, most)
+        if 2 * quotas.sum() > self.sizes.sum():
+            return self
+        return self._picked(np.arange(len(quotas) + 1), quotas, SERIAL)
+
+    def _picked(self, edges: Indices, quotas: Indices, threads: Threads) -> "Table":
+        """Return a sample with a quota of rows from the segments between each two edges."""
+        picks, starts, sizes = rows.pick_rows(self.starts, self.sizes, edges, quotas)
         columns = rows.aligned_columns(len(self.columns), starts[-1])
         gather = partial(rows.gather, self.columns, picks, starts, sizes, columns)
         threads.split(gather, len(columns), 2 * len(picks))  # a scattered row costs two
         rows.pad(columns, starts, sizes, self.weight_column, 0, len(sizes))
-        totals = self.totals.copy()
-        totals[:, 0] *= quotas / np.maximum(self.rows(), 1)
+        totals, kept = self.totals.copy(), sum_ranges(sizes, self.segments)
+        totals[:, 0] *= kept / np.maximum(self.rows(), 1)
         return self._replace(
-            columns=columns, starts=starts, sizes=sizes, most_rows=int(quotas.max()), totals=totals
+            columns=columns, starts=starts, sizes=sizes, most_rows=int(kept.max()), totals=totals
         )
 
     def without(self, segment: int) -> "Table":

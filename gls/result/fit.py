@@ -126,7 +126,7 @@ class Fit(PresentableFit):
     @property
     def undetermined(self) -> tuple[str, ...]:
         """The parameters that the data cannot determine; their intervals have no ends."""
-        return tuple(getattr(self._findings, "undetermined", None) or ())
+        return self._findings.undetermined
 
     @property
     def on_bounds(self) -> list[str]:
@@ -183,29 +183,29 @@ class Fit(PresentableFit):
     @property
     def group_effects(self) -> str:
         """How the groups were let differ from the law: "slopes", "offsets" or "none"."""
-        return self._effects.kind if self._effects else "none"
+        return self._findings.effects.kind if self._findings.effects else "none"
 
     @property
     def offsets(self) -> dict[Any, float] | None:
         """Each group's offset from the law on the fitted scale, by label; None without effects."""
-        return self._by_group(self._effects.offsets.tolist()) if self._effects else None
+        return self._by_group(self._findings.effects.offsets.tolist()) if self._findings.effects else None
 
     @property
     def offsets_stderr(self) -> dict[Any, float] | None:
         """The standard errors of `offsets`."""
-        return self._by_group(self._effects.offset_errors.tolist()) if self._effects else None
+        return self._by_group(self._findings.effects.offset_errors.tolist()) if self._findings.effects else None
 
     @property
     def offset_spread(self) -> float | None:
         """The standard deviation of the groups' true offsets."""
-        return float(self._effects.offset_spread) if self._effects else None
+        return float(self._findings.effects.offset_spread) if self._findings.effects else None
 
     @property
     def slope_spread(self) -> dict[str, float] | None:
         """By predictor, the standard deviation of the groups' true slopes; 0 if they share it."""
-        if self._effects is None:
+        if self._findings.effects is None:
             return None
-        return dict(zip(self.model.predictors, self._effects.slope_spread.tolist(), strict=True))
+        return dict(zip(self.model.predictors, self._findings.effects.slope_spread.tolist(), strict=True))
 
     @property
     def rms(self) -> Rms | None:
@@ -256,7 +256,8 @@ class Fit(PresentableFit):
     def residuals(self) -> Floats:
         """Each row's measured less modelled value, on the fitted scale."""
         solution = self._solution("residuals")
-        residuals = solution.by_row(solution.residuals.residual).copy()
+        residual, lift = solution.residuals.residual, solution.residuals.lift
+        residuals = solution.by_row(residual + (0 if lift is None else lift))
         if self.rounding is not None:
             x = np.array(list(solution.measurements().x.values()))
             before, after = solution.law.predict(x), self._estimate.law.predict(x)
@@ -280,7 +281,10 @@ class Fit(PresentableFit):
         """Each row's Rao distance between its observed and modelled distributions."""
         solution = self._solution("distances")
         modelled, observed = solution.by_row(np.fmax(solution.spreads(), 1e-150))
-        return distance(self.residuals, observed, 0, modelled, family=self.family)
+        solution, residuals = self._solution("distances"), self.residuals
+        if solution.residuals.lift is not None:  # the modelled mean is on the group's own line
+            residuals -= solution.by_row(solution.residuals.lift)
+        return distance(residuals, observed, 0, modelled, family=self.family)
 
     @property
     def used(self) -> Mask:
@@ -306,7 +310,7 @@ class Fit(PresentableFit):
             ``(low, high)`` by name.
         """
         values, rows = self._values(), self._estimate.law.natural_map()[0]
-        dof = intervals.combination_dof(self._findings.covariance, self._dof_parts, rows)
+        dof = intervals.combination_dof(self._findings.covariance, self._findings.dof_parts, rows)
         widths = intervals.student_quantile(dof, level) * np.array(list(self.stderr.values()))
         widths[[name in self.undetermined for name in self.model.parameters]] = np.inf
         widths = np.array([-widths, widths])
@@ -339,7 +343,7 @@ class Fit(PresentableFit):
         if group is None:
             return law.predict(points).reshape(shape)[()]
         groups = read_groups(group, self._positions, shape)
-        return line_values(law, self._effects, points, groups).reshape(shape)[()]
+        return line_values(law, self._findings.effects, points, groups).reshape(shape)[()]
 
     @takes_named_points
     def interval(
@@ -523,7 +527,7 @@ class Fit(PresentableFit):
         for own in read_constraints(constraint):
             if len(own.coefficients) == 1 and (name := min(own.coefficients)) in self.undetermined:
                 raise InputError(f"The data do not determine {name}, so cannot test its value.")
-        parts = self._dof_parts if covariance is self._findings.covariance else None
+        parts = self._findings.dof_parts if covariance is self._findings.covariance else None
         law, imposed = self._estimate.law, self._estimate.restrictions.equalities
         return intervals.wald_test(law, covariance, parts, imposed, constraint)
 
@@ -607,21 +611,10 @@ class Fit(PresentableFit):
         own = {
             "params": self.params,
             "stderr": self.stderr,
-            "effects": self._effects,
-            "dof_parts": self._dof_parts,
-            "undetermined": self.undetermined,
             "rms": self.rms,
         }
         kept = {name: getattr(self._findings, name) for name in schema.FINDINGS if name not in own}
         return make_document(self._estimate, own | kept)
-
-    @property
-    def _effects(self) -> GroupEffects | None:
-        return getattr(self._findings, "effects", None)
-
-    @property
-    def _dof_parts(self) -> Floats | None:
-        return getattr(self._findings, "dof_parts", None)
 
     @lazy
     def _rms(self) -> Rms | None:
@@ -635,13 +628,13 @@ class Fit(PresentableFit):
         return None if labels is None else {label: g for g, label in enumerate(labels)}
 
     def _by_groups_covariance(self) -> Covariance | None:
-        return self._findings.covariance if self._effects else self._findings.between_groups
+        return self._findings.covariance if self._findings.effects else self._findings.between_groups
 
     def _spread(
         self, x: Any, group: Any, of_a_row: bool, x_err: Any, y_err: Any
     ) -> tuple[intervals.Spread, tuple[int, ...]]:
         """Return the distribution of the law's value or a new row's, and the points' shape."""
-        law, findings, effects = self._estimate.law, self._findings, self._effects
+        law, findings, effects = self._estimate.law, self._findings, self._findings.effects
         points, shape = law.read(x)
         groups = read_groups(group, self._positions, shape)
         mean, row = line_values(law, effects, points, groups), None
@@ -649,7 +642,7 @@ class Fit(PresentableFit):
             data, scatter = x if column_names(x) is not None else None, findings.scatter
             size = intervals.row_variance(law, scatter, groups, points, mean, x_err, y_err, data)
             row = intervals.Variance(size, scatter.dof[groups])
-        variances = Lines(law, findings, effects, self._dof_parts).variances(
+        variances = Lines(law, findings, effects, self._findings.dof_parts).variances(
             points, groups, of_a_row
         )
         return intervals.Spread(self.model, self.family, mean, variances, row), shape

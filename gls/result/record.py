@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from gls.arrays import Floats
 from gls.estimators.interface import Covariance
+from gls.estimators.interface import GroupEffects
 from gls.families import Family
 from gls.inference.diagnostics import Cloud
 from gls.inference.law import Law
@@ -69,20 +70,6 @@ class SecondOpinion:
     scatter_share: float  # the share of the retained rows' variance that is intrinsic scatter
 
 
-@dataclass(frozen=True)
-class GroupEffects:
-    """How the g groups differ from the law, which has m predictors and p parameters."""
-
-    kind: str  # "slopes", where offsets and slopes vary, or "offsets"
-    offsets: Floats  # (g,), on the fitted scale, in the user's units
-    offset_errors: Floats  # (g,)
-    offset_spread: float
-    slope_spread: Floats  # (m,), in the user's units of each slope
-    thetas: Floats  # (g, p): each group's own line. For a function, `offsets` is added to it
-    covariances: Floats  # (g, p, p), of `thetas`. For a function, `offset_errors` is added
-    new_group: Floats  # (p, p): of a new group's theta about the law. Unused for a function
-
-
 class Rms(NamedTuple):
     """The root-mean-square residual about the law, over all the rows; of ln y for a power law.
 
@@ -109,6 +96,18 @@ class Findings(Protocol):
     @property
     def covariance(self) -> Covariance:
         """The covariance of the law's theta."""
+
+    @property
+    def dof_parts(self) -> Floats | None:
+        """What sets the degrees of freedom in each direction; see `Precision`."""
+
+    @property
+    def undetermined(self) -> tuple[str, ...]:
+        """The parameters that the data do not set."""
+
+    @property
+    def effects(self) -> GroupEffects | None:
+        """How the groups differ from the law, if they may."""
 
     @property
     def between_groups(self) -> Covariance | None:

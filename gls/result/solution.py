@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gls.arrays import Floats, reciprocal
 from gls.estimators.choice import estimator_for
-from gls.estimators.interface import Covariance, Residuals
+from gls.estimators.interface import Covariance, GroupEffects, Precision, Residuals
 from gls.inference import observations
 from gls.inference.covariance import user_covariance
 from gls.inference.diagnostics import Cloud, Influence, measure_cloud
@@ -15,6 +15,7 @@ from gls.inference.law import Law, user_values
 from gls.inference.observations import measured_errors, measured_values
 from gls.inference.scatter import Excess, Scatter, measure_excess, measure_scatter
 from gls.lazy import lazy
+from gls.options import GROUP_EFFECTS
 from gls.problem.clustering import group_clustering, stated_clustering
 from gls.problem.problem import Problem
 from gls.result.record import Estimate, Groups, Measurements, Profile, SecondOpinion
@@ -74,11 +75,32 @@ class Solution:
         )
 
     @lazy
-    def covariance(self) -> Covariance:
-        """Return the covariance of the law's theta."""
+    def _precision(self) -> Precision:
         with Threads(self.workers) as threads:
-            matrix, dof = self.estimator.covariance(self.problem, self.best, threads)
-        return Covariance(matrix[0], dof[0])
+            return self.estimator.precision(self.problem, self.best, threads)
+
+    @property
+    def covariance(self) -> Covariance:
+        """The covariance of the law's theta."""
+        return self._precision.covariance
+
+    @property
+    def dof_parts(self) -> Floats | None:
+        """What sets the degrees of freedom in each direction, if they differ."""
+        return self._precision.dof_parts
+
+    @property
+    def undetermined(self) -> tuple[str, ...]:
+        """The parameters that the data do not set."""
+        return tuple(self.problem.model.parameters[j] for j in self._precision.undetermined)
+
+    @lazy
+    def effects(self) -> GroupEffects | None:
+        """Return how the groups differ from the law, if they may."""
+        if self.problem.group_effects == "none":
+            return None
+        with Threads(self.workers) as threads:
+            return self.estimator.effects(self.problem, self.best, self.covariance.matrix, threads)
 
     @lazy
     def between_groups(self) -> Covariance | None:
@@ -125,7 +147,8 @@ class Solution:
         """Return the robust fit, for a "gls" fit, when it converges."""
         if self.estimator.second_opinion is None:
             return None
-        problem = self.problem._replace(method=self.estimator.second_opinion)
+        effects = "none" if self.problem.group_names is None else GROUP_EFFECTS[0]
+        problem = self.problem._replace(method=self.estimator.second_opinion, group_effects=effects)
         with Threads(self.workers) as threads:
             found = estimator_for(problem).solve(problem.table, Effort(threads))
         robust = Solution(problem, found, self.workers)
@@ -140,7 +163,7 @@ class Solution:
             values,
             robust.covariance.matrix,
         )
-        _, variance, weight, rejected = robust.residuals
+        _, variance, weight, rejected, *_ = robust.residuals
         explained = 0.0
         if variance.all():
             explained = np.average(variance / robust.spreads()[0] ** 2, weights=weight * ~rejected)

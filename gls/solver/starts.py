@@ -58,6 +58,10 @@ class Starts:
         """Return the ordinary fit, which errors on x flatten."""
         return [self.ordinary[chosen]]
 
+    def least_absolute(self, chosen: Mask) -> Floats:
+        """Return the fit of least absolute deviations."""
+        return _kernels.kernel.Starts(self.table).least_absolute(self.problems[chosen])
+
     def steep(self, chosen: Mask) -> list[Floats]:
         """Return a start on either side, along the weakest combination of predictors."""
         centre, step = self.ordinary[chosen], STEEP * self._weakest[chosen]

@@ -1,0 +1,310 @@
+"""The equations of groups that have offsets and slopes of their own, and one step on them.
+
+The rows within a group speak of the slopes, less so the more that slopes vary. The groups' means
+are the rows of a second regression, whose scatter is the spread of the offsets. Both spreads solve
+the equations of restricted maximum likelihood, and a whole group can be an outlier in either.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gls.arrays import Floats, reciprocal
+from gls.estimators.robust.one_law import LEAST_FREE, LEAST_SLOPE, step_law, true_noise
+from gls.estimators.robust.reliability import RIDGE, reliabilities
+from gls.estimators.robust.rows import Source, State, Sums
+from gls.estimators.robust.scatter import FINEST, ScatterStep, clean_square, step_scatter
+from gls.estimators.robust.weighting import narrowing_for
+from gls.solver.matrices import apply, diagonal, invert, outer, trace_of_product
+
+# Slopes vary in inverse proportion to how x varies within groups. This share of x's whole variance
+# is added, so that a predictor that hardly varies there is not given slopes without limit.
+LEAST_VARIATION = 0.01
+EXACT = 0.01  # of the stated variance: rows that scatter less need less of Fuller's prior
+# A group whose slopes vary counts for less where noise widens its x. That takes this much from the
+# correction for each slope that the group fits: measured on 500 groups of 6, and 200 of 40 rows.
+BY_OWN_SLOPES = 0.5
+MOST_FALL = 0.1  # a step leaves at least this share of a spread that still matters
+MOST_LEVERAGE = 1 - 1e-9  # of a group that alone sets a parameter
+
+
+class Within(NamedTuple):
+    """What each cell's rows say of the slopes, if its slopes were the law's."""
+
+    score: Floats
+    information: Floats  # the score's variance
+    derivative: Floats  # minus its derivative, which is the same on average
+    reliability: Floats
+    metric: Floats  # by task: the slopes' covariance between groups, over its multiple
+
+
+class Between(NamedTuple):
+    """Each cell as one row."""
+
+    design: Floats  # the mean of (1, u)
+    residual: Floats  # from the law
+    precision: Floats  # of that mean, from the rows' noise alone
+    noise_share: Floats  # the errors' share in the mean, of what they put into the cell's sums
+    bias: Floats  # q of the mean
+
+
+class Equations(NamedTuple):
+    """Each cell's share in the score of (level, slopes), and the parts that it came from."""
+
+    sums: Sums
+    within: Within
+    between: Between
+    scatter: ScatterStep
+    free_dof: Floats  # by cell: what its own plane leaves to measure its scatter
+    excess: Floats  # by task: the rows' variance over what the error bars explain
+    discount: Floats  # what varying slopes leave of a cell's score and information
+    discounted: Floats  # that information
+    scores: Floats
+    prior_score: Floats  # by task; see `_fuller_prior`
+    prior: Floats
+    information: Floats  # by task: the variance of the whole score
+
+
+def equations(source: Source, state: State, sums: Sums) -> Equations:
+    """Return the equations at a state, from its sums."""
+    assert state.departures is not None and state.fitted is not None
+    assert state.spreads is not None and state.trust is not None
+    clean, copies = source.weighting.clean(state.narrowing), state.copies
+    precision, by_row = sums.gram[..., 0, 0], reciprocal(sums.kept)
+    variance = reciprocal(precision)
+    means = sums.gram[..., 0, :] * variance[..., None]
+    centred = sums.gram[..., 1:-1, 1:] - outer(sums.gram[..., 0, 1:-1], means[..., 1:])
+    spread, mean_share = centred[..., :-1], sums.precision_squared * variance**2
+    dof = np.maximum(sums.kept - sums.kept_squared * by_row, 0)
+    free_dof = np.maximum(dof - state.fitted, LEAST_FREE * dof)
+    scatter = step_scatter(state, sums, clean, free_dof * by_row)
+    expected = clean_square(clean, free_dof * by_row) * sums.stated
+    excess = np.vecdot(copies, sums.square) / np.vecdot(copies, expected)
+    real = np.fmin(excess, 1)[:, None]  # as for one law
+
+    # Sums in rows, not in precisions, so that a quiet group does not stand for all.
+    in_rows = (sums.kept * variance)[..., None, None]
+    shares = copies / np.vecdot(copies, sums.kept)[:, None]
+    pooled = np.einsum("tg,tgij->tij", shares, spread * in_rows)
+    variances = diagonal(pooled) + _variances(means[..., 1:-1], shares * sums.kept)
+    diagonal(pooled)[:] += LEAST_VARIATION * variances
+    score = centred[..., -1]
+    if source.has_x_errors:
+        score = score + (real * clean.correction[:, None])[..., None] * _correction(sums, scatter, state.fitted)
+    score = score / clean.square[:, None, None] + apply(spread, state.departures[..., 1:])
+    within = Within(score, spread, spread, np.eye(score.shape[-1]), invert(pooled))
+    if source.has_x_errors:
+        share = (1 - mean_share)[..., None, None]
+        noise = sums.noise * (share * in_rows)
+        reliability = reliabilities(spread * in_rows, noise, dof, copies, variances)
+        reliable = reliability @ spread
+        noise = true_noise(sums, clean.square[:, None]) * (share * real[..., None, None])
+        within = Within(
+            apply(reliability, score),
+            reliable @ reliability.mT,
+            reliable - reliability @ noise,
+            reliability,
+            within.metric,
+        )
+
+    design = means[..., :-1]
+    slope = np.clip(sums.slope * by_row, LEAST_SLOPE, 1)
+    residual = means[..., -1] / slope + np.vecdot(design, state.departures)
+    mean_bias = sums.mean_bias * (real * variance**2)[..., None]
+    between = Between(design, residual, precision, real * mean_share * variance, mean_bias)
+
+    discount = np.eye(score.shape[-1])
+    discounted, discounted_score = within.information, within.score
+    if state.spreads[:, 1].any():
+        slope_covariance = (state.spreads[:, 1, None, None] * within.metric)[:, None]
+        discount = invert(discount + within.information @ slope_covariance)
+        discounted, discounted_score = discount @ discounted, apply(discount, discounted_score)
+    inverse = inverse_variances(between, state.spreads)
+    weights, slope_trust = state.trust[..., 0] * inverse, state.trust[..., 1]
+    scores = design * (weights * residual)[..., None]
+    scores[..., 1:] += mean_bias * (weights * inverse * residual**2)[..., None]
+    scores[..., 1:] += discounted_score * slope_trust[..., None]
+    prior_score, prior = _fuller_prior(sums, shares * np.minimum(real / EXACT, 1), state.spreads)
+    information = prior + (design * (copies * weights)[..., None]).mT @ design
+    information[:, 1:, 1:] += np.einsum("tg,tgij->tij", copies * slope_trust, discounted)
+    return Equations(
+        sums,
+        within,
+        between,
+        scatter,
+        free_dof,
+        excess,
+        discount,
+        discounted,
+        scores,
+        prior_score,
+        prior,
+        information,
+    )
+
+
+def inverse_variances(between: Between, spreads: Floats) -> Floats:
+    """Return 1 / the variance of each cell's mean about the law."""
+    return between.precision / (1 + spreads[:, :1] * between.precision)
+
+
+def _variances(means: Floats, shares: Floats) -> Floats:
+    """Return the variance of the groups' means; never 0, even for a constant term's column."""
+    centre = np.einsum("tg,tgi->ti", shares, means)
+    variances = np.einsum("tg,tgi->ti", shares, np.square(means - centre[:, None]))
+    return variances + RIDGE * (centre**2 + RIDGE)
+
+
+def _correction(sums: Sums, scatter: ScatterStep, fitted: Floats) -> Floats:
+    """Return Stein's correction to a cell's score: q times the score's divergence in the residuals.
+
+    That is the sum of psi', less what the cell's own mean, slopes and scatter take up.
+    """
+    by_row = reciprocal(sums.kept)
+    by_mean = sums.slope_squared * reciprocal(np.maximum(sums.slope, LEAST_SLOPE * sums.kept))
+    by_mean = np.minimum(by_mean, sums.kept) * reciprocal(sums.kept_squared * by_row)
+    divergence = (sums.slope * (1 - BY_OWN_SLOPES * fitted * by_row) - 2 * sums.square * scatter.own_share) * by_row
+    by_mean *= reciprocal(sums.gram[..., 0, 0])
+    return sums.bias * divergence[..., None] - sums.mean_bias * by_mean[..., None]
+
+
+def _fuller_prior(sums: Sums, shares: Floats, spreads: Floats) -> tuple[Floats, Floats]:
+    """Return the score and information of one row of a new group whose errors are not corrected.
+
+    It removes a bias of order 1 / rows (Fuller, 1987), and holds a slope that nothing else sets.
+    """
+    shares = shares / (1 + spreads[:, :1] * sums.gram[..., 0, 0] * reciprocal(sums.kept))
+    size = sums.bias.shape[-1] + 1
+    score, information = np.zeros((len(shares), size)), np.zeros((len(shares), size, size))
+    score[:, 1:] = -np.einsum("tg,tgi->ti", shares, sums.bias)
+    information[:, 1:, 1:] = np.einsum("tg,tgij->tij", shares, sums.noise)
+    return score, information
+
+
+def padded_inverse(source: Source, state: State, information: Floats) -> Floats:
+    """Return the inverse over the parameters, with zeros for a level that is not one."""
+    own, inverse = source.parameters, np.zeros(information.shape)
+    inverse[:, own, own] = source.inverse(state.owners, information[:, own, own])
+    return inverse
+
+
+def advance(source: Source, vary: bool, judge: bool, state: State) -> tuple[State, Floats]:
+    """Return the next state, and the move to it.
+
+    Slopes may `vary` between groups, and whole groups lose weight if they are to be `judge`d.
+    """
+    assert state.departures is not None and state.spreads is not None and state.trust is not None
+    sums, own, copies = source.sums(state), source.parameters, state.copies
+    found = equations(source, state, sums)
+    within, between, information = found.within, found.between, found.information
+    score = np.einsum("tg,tgi->ti", copies, found.scores) + found.prior_score
+    shares = copies / np.vecdot(copies, sums.kept + FINEST * between.precision)[:, None]
+    gram = np.einsum("tg,tgij->tij", shares, sums.gram[..., own, own])
+    steps = np.zeros(score.shape)
+    steps[:, own], _, definite = step_law(source, state, score[:, own], information[:, own, own], gram)
+    covariance = padded_inverse(source, state, information)
+
+    spreads, trust = state.spreads.copy(), state.trust.copy()
+    residual = between.residual - np.vecdot(between.design, steps[:, None])
+    spreads[:, 0], trust[..., 0], offset_unit = _step_offsets(
+        source, state, between, residual, covariance, judge
+    )
+    departures, slope_unit = np.zeros(state.departures.shape), np.zeros(len(score))
+    fitted = trace_of_product(covariance[:, None, 1:, 1:], found.discounted) * state.trust[..., 1]
+    if vary:
+        scores = apply(found.discount, within.score - apply(within.information, steps[:, None, 1:]))
+        spreads[:, 1], trust[..., 1], slope_unit = _step_slopes(
+            source, state, found, scores, covariance, judge
+        )
+        slope_covariance = (state.spreads[:, 1, None, None] * within.metric)[:, None]
+        departures[..., 1:] = apply(within.reliability.mT, apply(slope_covariance, scores))
+        fitted += trace_of_product(slope_covariance, found.discounted)
+    departures[..., 0] = residual - np.vecdot(between.design, departures)
+    # A group that has lost every row tries again from the law.
+    departures *= (between.precision > 0)[..., None]
+
+    narrowing = narrowing_for(np.vecdot(copies, found.free_dof))
+    errors = np.sqrt(np.abs(diagonal(covariance)) + FINEST)
+    changes = np.vecdot(between.design, departures + steps[:, None] - state.departures)
+    by_cell = np.sqrt(copies / copies.sum(axis=1, keepdims=True))
+    moves = [
+        steps / errors,
+        found.scatter.moves * by_cell,
+        changes * by_cell * np.sqrt(between.precision * reciprocal(sums.kept + FINEST * between.precision)),
+        (spreads - state.spreads) * np.stack([offset_unit, slope_unit], 1),
+        ((trust - state.trust) * by_cell[..., None]).reshape(len(score), -1),
+    ]
+    moved = state._replace(
+        theta=state.theta + steps[:, own],
+        scatter=found.scatter.scatter,
+        pooled_scatter=found.scatter.pooled,
+        narrowing=narrowing,
+        loss=np.vecdot(copies, sums.loss),
+        definite=definite,
+        departures=departures,
+        fitted=fitted,
+        spreads=spreads,
+        trust=trust,
+    )
+    return moved, np.concatenate(moves, 1)
+
+
+def mean_leverages(state: State, between: Between, covariance: Floats) -> tuple[Floats, Floats]:
+    """Return the variance of the law at each cell's mean, and that mean's leverage."""
+    assert state.spreads is not None and state.trust is not None
+    variance = np.vecdot(between.design @ covariance, between.design)
+    leverage = variance * state.trust[..., 0] * inverse_variances(between, state.spreads)
+    return variance, np.minimum(leverage, MOST_LEVERAGE)
+
+
+def _step_offsets(
+    source: Source, state: State, between: Between, residual: Floats, covariance: Floats, judge: bool
+) -> tuple[Floats, Floats, Floats]:
+    """Return the offsets' next variance, each cell's trust, and 1 / a typical mean's variance."""
+    assert state.spreads is not None and state.trust is not None
+    inverse, present = inverse_variances(between, state.spreads), between.precision > 0
+    at_mean, leverage = mean_leverages(state, between, covariance)
+    free, squares = 1 - leverage, residual**2 * inverse
+    dof = np.vecdot(state.copies * present, state.trust[..., 0] * free)
+    narrowing = narrowing_for(dof) * judge
+    clean = source.weighting.clean(narrowing)
+    # Each mean is judged by what the other groups predict for it.
+    trust = source.weighting.weights(narrowing[:, None] * squares / free / (free + at_mean * inverse))
+    votes = state.copies * trust * inverse
+    score = np.vecdot(votes, squares / clean.square[:, None] - free)
+    information = np.vecdot(votes, inverse * free**2) * clean.response
+    unit = votes.sum(axis=1) / np.vecdot(state.copies * present, trust)
+    return _next_spread(state.spreads[:, 0], score, information, unit), trust, 1 / (1 / unit + FINEST)
+
+
+def _step_slopes(
+    source: Source, state: State, found: Equations, scores: Floats, covariance: Floats, judge: bool
+) -> tuple[Floats, Floats, Floats]:
+    """Return the slopes' next multiple, each cell's trust, and 1 / a multiple that would matter."""
+    assert state.spreads is not None and state.trust is not None
+    whole, left = slope_information(state, found, covariance)
+    observed = np.vecdot(scores @ found.within.metric, scores)
+    expected = np.einsum("...ii", whole)
+    present = state.copies * (found.between.precision > 0)
+    narrowing = narrowing_for(present.sum(axis=1) - 1) * judge
+    excess = np.maximum(observed * reciprocal(expected) - 1, 0)
+    trust = source.weighting.weights(narrowing[:, None] * excess)
+    votes = present * trust
+    score = np.vecdot(votes, observed - np.einsum("...ii", left))
+    information = np.vecdot(votes, trace_of_product(left, left))
+    unit = np.vecdot(votes, expected) / (votes.sum(axis=1) * scores.shape[-1])
+    return _next_spread(state.spreads[:, 1], score, information, unit), trust, unit / (1 + FINEST * unit)
+
+
+def slope_information(state: State, found: Equations, covariance: Floats) -> tuple[Floats, Floats]:
+    """Return each cell's discounted information times the metric: whole, and as the fit leaves it."""
+    assert state.trust is not None
+    whole = found.within.metric[:, None] @ found.discounted
+    taken = whole @ (covariance[:, None, 1:, 1:] @ found.discounted)
+    return whole, whole - state.trust[..., 1, None, None] * taken
+
+
+def _next_spread(spread: Floats, score: Floats, information: Floats, unit: Floats) -> Floats:
+    """Return Fisher's step. With next to no information, which is in `unit`^2, nothing moves."""
+    least = np.where(spread * unit > MOST_FALL, MOST_FALL * spread, 0)
+    return np.maximum(spread + score * reciprocal(information + RIDGE * unit**2), least)

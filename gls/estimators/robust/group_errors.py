@@ -1,0 +1,173 @@
+"""The covariance of theta with group effects: whole groups are the independent units.
+
+It is the mean of two. The model's own is steady, but trusts the form of the groups' variation. The
+sandwich over groups trusts nothing, but is noisy, and blind to a group that sets a slope alone.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gls.arrays import Floats, Indices, reciprocal
+from gls.estimators.interface import Covariance, GroupInfluence, Precision
+from gls.estimators.robust import group_effects
+from gls.estimators.robust.group_effects import Equations, inverse_variances, padded_inverse
+from gls.estimators.robust.row_errors import is_refuted
+from gls.estimators.robust.rows import Source, State
+from gls.estimators.robust.weighting import narrowing_for
+from gls.problem.clustering import Clustering
+from gls.solver.matrices import apply, diagonal, outer, trace_of_product
+
+SANDWICH_SAY = 0.5
+# Offsets that vary this many times more would leave a parameter that rests on them hardly known.
+FAR_WIDER = 1e4
+
+
+class Linearisation(NamedTuple):
+    """The equations to first order. Matrices are over (level, slopes); see `padded_inverse`."""
+
+    equations: Equations
+    bread: Floats  # how theta answers a change in the score
+    inverse: Floats  # of the information
+    informations: Floats  # by cell: the variance of its score
+    # How the whole score's variance grows with each of the two spreads; the information that the
+    # groups hold on each; and the share that each has in a typical group's variance.
+    growth: Floats
+    evidence: Floats
+    shares: Floats
+
+
+def linearise(source: Source, state: State) -> Linearisation:
+    """Return the equations to first order at a solution."""
+    assert state.spreads is not None and state.trust is not None
+    sums, copies = source.sums(state), state.copies
+    found = group_effects.equations(source, state, sums)
+    between, inverse = found.between, padded_inverse(source, state, found.information)
+    free = 1 - group_effects.mean_leverages(state, between, inverse)[1]
+    votes = copies * (between.precision > 0)
+    offset_trust, slope_trust = state.trust[..., 0], state.trust[..., 1, None, None]
+    # A weighted score answers a shift by this share of what a plain one would.
+    gain = source.weighting.clean(narrowing_for(np.vecdot(votes, offset_trust * free))).square
+    precision = inverse_variances(between, state.spreads)
+    weights = offset_trust * precision
+    derivatives = outer(between.design * (gain[:, None] * weights)[..., None], between.design)
+    informations = derivatives * gain[:, None, None, None]
+    whole, left = group_effects.slope_information(state, found, inverse)
+    growth = np.zeros((len(gain), 2, *inverse.shape[1:]))
+    growth[:, 0] = _total(copies * precision, informations)
+    growth[:, 1, 1:, 1:] = _total(copies, slope_trust * found.discounted @ whole)
+    evidence = weights * precision * free**2, state.trust[..., 1] * trace_of_product(left, left)
+    typical = precision, diagonal(whole).mean(axis=-1)
+
+    informations[..., 1:, 1:] += slope_trust * found.discounted
+    noise = weights * between.noise_share * np.minimum(between.residual**2 * precision, 1)
+    derivatives[..., 1:, 1:] += slope_trust * (found.discount @ found.within.derivative)
+    derivatives[..., 1:, 1:] -= noise[..., None, None] * sums.noise
+    return Linearisation(
+        found,
+        padded_inverse(source, state, found.prior + _total(copies, derivatives)),
+        inverse,
+        informations,
+        growth,
+        np.vecdot(votes, evidence).T,
+        state.spreads * (np.vecdot(votes, typical) / votes.sum(axis=1)).T,
+    )
+
+
+def covariance(source: Source, state: State, clusters: Clustering | None, vary: bool) -> Covariance:
+    """Return each task's covariance, with the most degrees of freedom that any direction has."""
+    return _covariance(source, state, linearise(source, state), clusters, vary)
+
+
+def _covariance(
+    source: Source, state: State, linear: Linearisation, clusters: Clustering | None, vary: bool
+) -> Covariance:
+    assert state.spreads is not None
+    found, copies, own = linear.equations, state.copies, source.parameters
+    model = _total(copies, linear.informations)
+    from_rows = model - np.einsum("ts,tsij->tij", state.spreads, linear.growth)
+    # A fit shrinks its own scores; this is what the model expects it to have taken from them.
+    taken = _total(copies, linear.informations @ linear.inverse[:, None] @ linear.informations)
+    seen = (found.scores * copies[..., None]).mT @ found.scores
+    # Stated errors are a floor. Rows that refute them refute the model's covariance too.
+    refuted = is_refuted(found.excess, np.vecdot(copies, found.free_dof))
+    say, real = np.where(refuted, 1, SANDWICH_SAY), np.fmin(found.excess, 1)[:, None, None]
+    seen += np.where(refuted[:, None, None], real * taken, taken + (1 - real) * (from_rows - taken))
+    if clusters is not None and not vary:  # or the slopes' spread holds the clusters' variance
+        model = model + (_design_effects(source, state, found, clusters) - 1) * from_rows
+    meat = found.prior + model + say[:, None, None] * (seen - model)
+    matrix = (linear.bread @ meat @ linear.bread.mT)[:, own, own]
+    groups = np.vecdot(copies, found.between.precision > 0)
+    dof = np.where(groups > 1, (groups - 1) / say, np.nan)
+    return Covariance((matrix + matrix.mT) / 2, dof)
+
+
+def precision(source: Source, state: State, clusters: Clustering | None, vary: bool) -> Precision:
+    """Return one problem's covariance, with Satterthwaite's (1946) degrees of freedom."""
+    linear, own = linearise(source, state), source.parameters
+    matrix, dof = _covariance(source, state, linear, clusters, vary)
+    # A spread that the groups do not show adds less doubt than one that they do.
+    doubts = np.sqrt(np.minimum(linear.shares[0], 1)) * reciprocal(linear.evidence[0])
+    spreads = (linear.bread @ linear.growth[0] @ linear.bread.mT)[:, own, own]
+    spreads *= np.sqrt((1 - SANDWICH_SAY**2) * doubts)[:, None, None]
+    parts = np.concatenate([spreads, matrix / np.sqrt(dof)])
+    return Precision(Covariance(matrix[0], dof[0]), parts, _undetermined(source, state, linear))
+
+
+def _undetermined(source: Source, state: State, linear: Linearisation) -> tuple[int, ...]:
+    """Return the parameters that neither the rows within groups nor their means determine.
+
+    Either Fuller's prior sets them, or they rest on the means, which are too few to say how far
+    offsets spread.
+    """
+    assert state.spreads is not None
+    found, table, own = linear.equations, source.table, source.parameters
+    to_natural = table.formula.natural_matrix(table.normalisation)[0]
+
+    def variances(matrix: Floats) -> Floats:
+        return np.vecdot(to_natural @ matrix[0, own, own], to_natural)
+
+    now = variances(linear.inverse)
+    by_prior = 2 * variances(linear.inverse @ found.prior @ linear.inverse) > now
+    precision = inverse_variances(found.between, state.spreads)
+    wider = state._replace(spreads=state.spreads + np.array([FAR_WIDER / precision.max(), 0]))
+    again = group_effects.equations(source, wider, found.sums)
+    inverse = padded_inverse(source, wider, again.information)
+    leverage = group_effects.mean_leverages(wider, again.between, inverse)[1]
+    no_dof = np.vecdot(state.copies * (precision > 0), 1 - leverage)[0] < 0.5
+    by_means = variances(inverse) > np.sqrt(FAR_WIDER) * now
+    return tuple(np.flatnonzero(by_prior | (by_means & no_dof)).tolist())
+
+
+def influence(source: Source, state: State) -> GroupInfluence:
+    """Return each group's leverage in one problem, and one Newton step without it."""
+    linear, own = linearise(source, state), source.parameters
+    informations, prior = linear.informations[0], linear.equations.prior
+    leverage = trace_of_product(linear.inverse, informations)
+    others = (prior + informations.sum(axis=0) - informations)[:, own, own]
+    owners: Indices = state.owners.repeat(len(others))
+    steps = apply(source.inverse(owners, others), linear.equations.scores[0, :, own])
+    return GroupInfluence(leverage / leverage.sum(), -steps.T)
+
+
+def _design_effects(source: Source, state: State, found: Equations, clusters: Clustering) -> Floats:
+    """Return how many times the variance of the slopes' score is that of independent rows."""
+    pieces, lengths = source.pieces(state), source.lengths(state)
+    rows = source.rows(state, pieces, np.zeros(len(state.owners)))
+    cells = np.arange(len(lengths)).repeat(lengths)
+    spans = pieces[:, 2] - pieces[:, 1]
+    slots = np.arange(len(cells)) + (pieces[:, 1] - spans.cumsum() + spans).repeat(spans)
+    k, tasks = found.within.metric.shape[-1], cells // state.copies.shape[1]
+    centred = rows.design[-k:].T - found.between.design.reshape(len(lengths), -1)[cells, 1:]
+    scores = centred * (rows.given * rows.weight * rows.inverse_variance * rows.residual)[:, None]
+    scores *= np.sqrt(diagonal(found.within.metric))[tasks]
+    members, of_clusters = clusters.of_slot[slots], np.zeros(len(clusters.segments), np.intp)
+    of_clusters[members[rows.given > 0]] = tasks[rows.given > 0]
+    together = sum(np.bincount(members, own, len(of_clusters)) ** 2 for own in scores.T)
+    count = len(state.owners)
+    apart = np.bincount(tasks, np.vecdot(scores, scores), count)
+    return np.fmax(np.bincount(of_clusters, together, count) / apart, 1)[:, None, None]
+
+
+def _total(weights: Floats, matrices: Floats) -> Floats:
+    return np.einsum("tg,tgij->tij", weights, matrices)

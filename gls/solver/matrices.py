@@ -1,0 +1,54 @@
+"""Algebra on stacks of small matrices. A matrix with no answer gives NaN, and never raises."""
+
+import numpy as np
+
+from gls import _kernels
+from gls.arrays import Floats
+
+DIAGONAL = 1e-11  # what `joint_axes` may leave off the diagonal; its last sweep leaves far less
+
+
+def outer(a: Floats, b: Floats) -> Floats:
+    """Return a b'."""
+    return a[..., :, None] * b[..., None, :]
+
+
+def apply(matrices: Floats, vectors: Floats) -> Floats:
+    """Return A v."""
+    return np.einsum("...ij,...j->...i", matrices, vectors)
+
+
+def trace_of_product(a: Floats, b: Floats) -> Floats:
+    """Return the trace of A B."""
+    return np.einsum("...ij,...ji->...", a, b)
+
+
+def diagonal(matrices: Floats) -> Floats:
+    """Return a view of the diagonals, which can be written."""
+    return np.einsum("...ii->...i", matrices)
+
+
+def invert(matrices: Floats) -> Floats:
+    """Return the inverses of matrices that are definite, or nearly so."""
+    return _kernels.kernel.invert(_stacked(matrices)).reshape(matrices.shape)
+
+
+def free_directions(equalities: Floats) -> Floats:
+    """Return, as columns, the directions that rows of (coefficients, value) leave free."""
+    return np.linalg.qr(equalities[..., :-1].mT, "complete")[0][..., equalities.shape[-2] :]
+
+
+def invert_along(matrices: Floats, directions: Floats) -> Floats:
+    """Return the inverses on some directions, and zero across them."""
+    return directions @ invert(directions.mT @ matrices @ directions) @ directions.mT
+
+
+def joint_axes(parts: Floats, wholes: Floats) -> tuple[Floats, Floats]:
+    """Return the shares, and the axes V as rows: V whole V' = 1 and V part V' = diag(shares)."""
+    shares, axes = _kernels.kernel.joint_axes(_stacked(parts), _stacked(wholes), DIAGONAL)
+    return shares.reshape(parts.shape[:-1]), axes.reshape(parts.shape)
+
+
+def _stacked(matrices: Floats) -> Floats:
+    count = int(np.prod(matrices.shape[:-2]))
+    return np.ascontiguousarray(matrices).reshape(count, *matrices.shape[-2:])
