@@ -5,21 +5,12 @@
 cdef enum:  # the record of one sigma; as in gls.solver.evaluation
     SLOPE
     CURVATURE
-    INFORMATION  # the robust scatter's window, summed with precision^2
-    KEPT  # alone
-    SQUARE  # with z^2
-    FOURTH  # with z^4
     CROSS  # then one entry for each parameter
 
 cdef struct Lanes:
     Vector* common
     Vector* own  # the segment's
     double* sums  # room to total either
-
-
-cdef inline Py_ssize_t count_scalars(const Model* model, bint second) noexcept nogil:
-    # The entries before CROSS that are summed. The robust scatter's step always needs them all.
-    return CROSS if model.criterion.kind == ROBUST else 1 + second
 
 
 cdef inline Py_ssize_t count_common(const Model* model, bint second) noexcept nogil:
@@ -29,7 +20,7 @@ cdef inline Py_ssize_t count_common(const Model* model, bint second) noexcept no
 
 cdef inline Py_ssize_t count_own(const Model* model, bint second) noexcept nogil:
     cdef Py_ssize_t p = model.data.p, c = model.n_bases
-    return count_scalars(model, second) + c + second * (p + c + c * p + c * (c + 1) // 2)
+    return 1 + second + c + second * (p + c + c * p + c * (c + 1) // 2)
 
 
 cdef Lanes new_lanes(Scratch scratch, const Model* model) except *:
@@ -53,13 +44,8 @@ cdef void add_block(
         add_gram(dots.lanes, block.d_eta_eta, design, p, strips)
     dots.lanes = lanes.own
     add_dot(&dots, block.d_t, ONES)
-    if count_scalars(model, second) > CURVATURE:
+    if second:
         add_dot(&dots, block.d_t_t, ONES)
-    if count_scalars(model, second) > KEPT:
-        add_dot(&dots, block.information, ONES)
-        add_dot(&dots, block.kept, ONES)
-        add_dot(&dots, block.kept_square, ONES)
-        add_dot(&dots, block.kept_square, block.square)
     add_dots(&dots, block.d_v, bases, model.n_bases)
     if second:
         add_dots(&dots, block.d_eta_t, design, p)
@@ -68,7 +54,7 @@ cdef void add_block(
         add_dots(&dots, block.d_eta_v, design, p)
         add_dot(&dots, block.d_v_v, ONES)
     elif second:
-        if model.data.link == EXPONENTIAL and not model.criterion.freezes_mean:
+        if model.data.link == EXPONENTIAL:
             plain = model.n_plain
         # A correlation with y enters a power law's variance with the gain, not with its square.
         if plain < model.n_bases:
@@ -120,9 +106,9 @@ cdef void fold_segment(
     cdef const Data* data = model.data
     cdef Py_ssize_t j, c, k, p = data.p, bases = model.n_bases
     cdef double* hessian = totals + 1 + p
-    cdef const double* by_basis = lanes.sums + count_scalars(model, second)
+    cdef const double* by_basis = lanes.sums + 1 + second
     drain_all(lanes.own, lanes.sums, count_own(model, second))
-    for k in range(count_scalars(model, second)):
+    for k in range(1 + second):
         record[k] += lanes.sums[k]
     add_slopes(model, by_basis, bases, totals + 1)
     if not second:

@@ -51,20 +51,10 @@ cdef inline void load_ratio(
         block.spare[i] = sigma * fabs(unit[i]) * inverse
 
 
-cdef inline void add_scatter(const Model* model, double t, Py_ssize_t strips) noexcept nogil:
-    cdef Block* block = model.block
-    cdef const double* unit = ONES
-    cdef Py_ssize_t i
-    if model.criterion.form == RELATIVE:
-        unit = block.mean
-    for i in range(strips * LANES):
-        block.variance[i] += t * unit[i] * unit[i]
-
-
 cdef inline void load_coefficients(
     const Model* model, Py_ssize_t slot, double t, Py_ssize_t strips
 ) noexcept nogil:
-    # a, b, b1, b2 and 1 / (2 v). t is the log of the sigma; for ROBUST it is the scatter squared.
+    # a, b, b1, b2 and 1 / (2 v). t is the log of the sigma.
     cdef Block* block = model.block
     cdef const Criterion* criterion = model.criterion
     cdef Kind kind = criterion.kind
@@ -97,11 +87,6 @@ cdef inline void load_coefficients(
         fill(block.half_precision, 0, n)
         return
     ratio = 2 / (sigma * sigma) if kind == LIKELIHOOD else 2
-    if kind == ROBUST:  # the Rao distance at sigma_obs = sigma_ratio sigma_mod
-        add_scatter(model, t, strips)
-        ratio = criterion.sigma_ratio
-        fill(block.b, 0.25 * (ratio - 1) * (ratio - 1) / ratio + TINY, n)
-        ratio = 2 * location / ratio
     for i in range(n):
         block.half_precision[i] = 0.5 / block.variance[i] if block.variance[i] > 0 else NAN
         block.a[i] = ratio * block.half_precision[i]
@@ -147,36 +132,19 @@ cdef inline void apply_bisquare(
         block.loss1[i], block.loss2[i] = left * left, -2 * curvature * left * inverse
 
 
-cdef inline void apply_window(Block* block, double cutoff, Py_ssize_t n) noexcept nogil:
-    # Weight the loss by (1 - u^2)^2, u = loss / cutoff^2. Flatter at the top than the bisquare's
-    # (1 - u)^2, it is as efficient with a nearer cutoff, which outliers with leverage call for.
-    cdef Py_ssize_t i
-    cdef double u, left, inverse = 1 / (cutoff * cutoff)
-    for i in range(n):
-        u = block.loss[i] * inverse
-        u = 1 if u > 1 else u
-        left = 1 - u * u
-        block.loss[i] = cutoff * cutoff * u * (1 + u * u * (0.2 * u * u - 2.0 / 3))
-        block.loss2[i] = left * (
-            left * block.loss2[i] - 4 * u * inverse * block.loss1[i] * block.loss1[i])
-        block.loss1[i] *= left * left
-
-
 cdef inline void load_loss(Model* model, bint second, Py_ssize_t strips) noexcept nogil:
     cdef Block* block = model.block
     cdef const Criterion* criterion = model.criterion
     cdef Py_ssize_t i, n = strips * LANES
     for i in range(n):
         block.q[i] = block.a[i] * block.residual[i] * block.residual[i] + block.b[i]
-    if criterion.kind in (RAO, ROBUST):
-        rao_loss(model, second or criterion.kind == ROBUST, n)
+    if criterion.kind == RAO:
+        rao_loss(model, second, n)
     else:
         for i in range(n):
             block.loss[i], block.loss1[i], block.loss2[i] = block.q[i], 1, 0
     if criterion.kind == BISQUARE:
         apply_bisquare(block, criterion.cutoff, not criterion.reweights, n)
-    elif criterion.kind == ROBUST:
-        apply_window(block, criterion.cutoff, n)
 
 
 cdef inline void differentiate(const Model* model, bint second, Py_ssize_t strips) noexcept nogil:
@@ -209,45 +177,9 @@ cdef inline void differentiate(const Model* model, bint second, Py_ssize_t strip
             block.d_t_t[i] = two * q_t * q_t + one * (k.in_t * k.in_t * z + b2)
 
 
-cdef inline void scatter_equation(
-    const Model* model, double target, bint second, Py_ssize_t strips
-) noexcept nogil:
-    # The robust sum only falls as the scatter t grows, so t solves an equation of its own,
-    #     sum window(z^2) (z^2 - target) (dv/dt) / v = 0,     z^2 = residual^2 / v,
-    # whose terms take the place of d_t, and minus their slope that of d_t_t. The window is flat
-    # near zero, for efficiency, and zero for outliers, so they do not inflate the scatter.
-    cdef Block* block = model.block
-    cdef const double* weights = model.weights
-    cdef const double* unit = ONES
-    cdef Py_ssize_t i
-    cdef double z2, v_t, reach, left, precision, fall
-    cdef double edge = model.criterion.window.width * model.criterion.window.width
-    cdef double inverse = 1 / edge
-    if model.criterion.form == RELATIVE:
-        unit = block.mean
-    for i in range(strips * LANES):
-        v_t = unit[i] * unit[i]
-        precision = 2 * block.half_precision[i] * v_t
-        z2 = 2 * block.half_precision[i] * block.residual[i] * block.residual[i]
-        reach = z2 * inverse
-        reach = 1 if reach > 1 else reach
-        left = 1 - reach * reach
-        fall = 4 * weights[i] * left * reach * reach
-        block.kept[i] = weights[i] * left * left
-        block.information[i] = block.kept[i] * precision * precision
-        block.square[i] = reach * edge
-        block.kept_square[i] = block.kept[i] * block.square[i]
-        block.d_t[i] = block.kept[i] * precision * (z2 - target)
-        block.d_t_t[i] = (block.kept[i] * z2 - fall * (z2 - target)) * precision * precision
-    if second:
-        for i in range(strips * LANES):
-            v_t = unit[i] * unit[i]
-            block.d_eta_t[i], block.d_v_t[i] = block.d_eta_v[i] * v_t, block.d_v_v[i] * v_t
-
-
 cdef void load_block(
-    Model* model, Py_ssize_t segment, Py_ssize_t slot, Py_ssize_t strips, double t, double target,
-    bint first, bint second,
+    Model* model, Py_ssize_t segment, Py_ssize_t slot, Py_ssize_t strips, double t, bint first,
+    bint second,
 ) noexcept nogil:
     # Everything about a block of rows. A uniform segment's coefficients are those of one row.
     cdef Block* block = model.block
@@ -271,7 +203,5 @@ cdef void load_block(
     fetch_ahead(model)
     differentiate(model, second, strips)
     fetch_ahead(model)
-    if model.criterion.kind == ROBUST:
-        scatter_equation(model, target, second, strips)
     if model.data.link == EXPONENTIAL:
         chain_exponential(model, second, strips)

@@ -14,20 +14,11 @@ cdef enum Kind:  # gls.solver.criterion.Kind
     MAHALANOBIS
     SQUARES
     BISQUARE
-    ROBUST
 
 cdef enum Form:  # gls.solver.criterion.Form
     CONSTANT
     RELATIVE
     PROPORTIONAL
-
-cdef struct Window:  # gls.estimators.robust.Window
-    double width
-    double mean
-    double slope
-    double kurtosis
-    double drift
-    double noise
 
 cdef struct Criterion:  # gls.solver.criterion.Criterion
     Kind kind
@@ -37,10 +28,6 @@ cdef struct Criterion:  # gls.solver.criterion.Criterion
     double location_metric
     double scale_metric
     double cutoff
-    bint errors_follow_mean
-    bint freezes_mean
-    double sigma_ratio
-    Window window
 
 cdef struct Block:  # one struct, so the compiler can see that the arrays do not overlap
     double mean[BLOCK]
@@ -67,10 +54,6 @@ cdef struct Block:  # one struct, so the compiler can see that the arrays do not
     double d_v_v[BLOCK]
     double d_v_t[BLOCK]
     double d_t_t[BLOCK]
-    double kept[BLOCK]  # the robust scatter equation's weights
-    double information[BLOCK]
-    double square[BLOCK]  # z^2
-    double kept_square[BLOCK]
     double spare[BLOCK]
 
 cdef struct Model:
@@ -237,19 +220,16 @@ cdef inline void load_variance(
     cdef Block* block = model.block
     cdef Py_ssize_t i, n = strips * LANES
     cdef const double* measured = ONES
-    cdef const double* reference
+    cdef const double* y = data.y + slot
     cdef double level = data.levels[segment * data.n_terms]
     if data.terms[0].column >= 0:
         measured, level = data.columns + data.terms[0].column * data.stride + slot, 1
     for i in range(n):
         block.variance[i] = level * measured[i]
     if data.y_error_is_relative:
-        reference = data.y + slot
-        if model.criterion.errors_follow_mean:
-            reference = block.mean
         for i in range(n):
-            block.y_unit[i] = fabs(reference[i])
-            block.variance[i] *= reference[i] * reference[i]
+            block.y_unit[i] = fabs(y[i])
+            block.variance[i] *= y[i] * y[i]
     if data.link == SUPPLIED:
         add_multiple(
             block.variance, 1, model.supplied + model.supplied_stride + (slot - model.origin), n)
@@ -264,12 +244,10 @@ cdef inline void chain_exponential(Model* model, bint second, Py_ssize_t strips)
     cdef Block* block = model.block
     cdef Py_ssize_t i
     cdef double mean, square, v_eta, d_mean, d_v, d_mean_v
-    cdef double live = not model.criterion.freezes_mean
+    cdef double live = not model.criterion.reweights  # reweighting omits the mean's curvature
     if not model.propagates:
         fill(block.from_x, 0, strips * LANES)
         fill(block.from_xy, 0, strips * LANES)
-    if model.criterion.reweights:
-        live = 0  # reweighted least squares leaves out the curvature of the mean
     if second:
         for i in range(strips * LANES):
             mean, d_mean, d_v = block.mean[i], block.d_eta[i], block.d_v[i]

@@ -28,7 +28,7 @@ def per_row(
             while slot < end:
                 strips = sums.enter_block(model, task, segment, slot, end)
                 load_block(model, segment, slot, strips, sums.log_sigmas[task, g],
-                           sums.scatter_target(task), slot == start, False)
+                           slot == start, False)
                 if slot == start or not errors.model.uniform:
                     load_mean(&errors.model, slot, strips)
                     load_variance(&errors.model, segment, slot, strips)

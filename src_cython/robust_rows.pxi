@@ -320,7 +320,9 @@ cdef class RobustRows(Scratch):
             block.square[i] = 1e100 if block.square[i] > 1e100 else block.square[i]
         weigh(block, self.constants, self.narrowing[self.task], n)
 
-    def write(self, const Py_ssize_t[:, ::1] pieces, const double[::1] corrections, double[:, ::1] out):
+    def write(
+        self, const Py_ssize_t[:, ::1] pieces, const double[::1] corrections, double[:, ::1] out
+    ):
         """Write the rows of some pieces, one after another, as gls.estimators.robust.rows.Rows.
 
         The design and the scores follow if `out` has room; they need each task's correction.
@@ -353,6 +355,7 @@ cdef class RobustRows(Scratch):
                             score = &out[8 + self.k + j, place]
                             multiply(score, block.first, self.columns[j], n // LANES)
                             if j > 0:
-                                for i in range(n):
-                                    score[i] += block.second[i] * self.gradients[(j - 1) * BLOCK + i]
+                                multiply(block.third, block.second,
+                                         self.gradients + (j - 1) * BLOCK, n // LANES)
+                                add_multiple(score, 1, block.third, n)
                     slot, place = slot + n, place + n

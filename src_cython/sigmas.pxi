@@ -4,7 +4,7 @@
 # an exact fit. The floor keeps standardised residuals finite there.
 cdef double LEAST_SPREAD = 1e-12
 cdef double LEAST_VARIANCE = LEAST_SPREAD * LEAST_SPREAD
-cdef double NORMAL_MEDIAN_SQUARE = 0.45493642311957283  # of a standard normal variable
+cdef double NORMAL_MEDIAN_SIZE = 0.6744897501960817  # of a standard normal variable
 
 
 cdef double starting_sigma(Model* model, Py_ssize_t segment) noexcept nogil:
@@ -27,40 +27,13 @@ cdef double starting_sigma(Model* model, Py_ssize_t segment) noexcept nogil:
     return 0.5 * dot(block.loss, ONES, strips) / (strips * LANES)
 
 
-cdef Py_ssize_t collect_excess(
-    Model* model, Py_ssize_t segment, Py_ssize_t slot, Py_ssize_t strips, double inflation,
-    double* values, double* weights,
+cdef Py_ssize_t collect_misses(
+    Model* model, Py_ssize_t slot, Py_ssize_t strips, double* values, double* weights
 ) noexcept nogil:
-    # For each row with weight, the extra variance that would put it at the median of |z|.
-    # Half the rows lie within that median exactly when the extra is the median of these.
-    cdef Block* block = model.block
-    cdef Py_ssize_t i, count = 0, n = strips * LANES
+    # The size of the residual of each row that has weight.
+    cdef Py_ssize_t i, count = 0
     load_mean(model, slot, strips)
-    if model.propagates:
-        load_variance(model, segment, slot, strips)
-        for i in range(n):
-            block.spare[i] = inflation * block.residual[i] * block.residual[i] - block.variance[i]
-        if model.criterion.form == RELATIVE:
-            for i in range(n):
-                block.spare[i] /= block.mean[i] * block.mean[i] + TINY
-    else:  # the root, so that a tie is split as in the usual median absolute residual
-        for i in range(n):
-            block.spare[i] = sqrt(inflation) * fabs(block.residual[i])
-    for i in range(n):
-        values[count], weights[count] = block.spare[i], model.weights[i]
+    for i in range(strips * LANES):
+        values[count], weights[count] = fabs(model.block.residual[i]), model.weights[i]
         count += model.weights[i] > 0
     return count
-
-
-cdef double sum_log_variance(
-    Model* model, Py_ssize_t segment, Py_ssize_t slot, Py_ssize_t strips, double t
-) noexcept nogil:
-    cdef Block* block = model.block
-    cdef Py_ssize_t i
-    if not model.uniform:
-        load_mean(model, slot, strips)
-    load_variance(model, segment, slot, strips)
-    add_scatter(model, t, strips)
-    for i in range(strips * LANES):
-        block.spare[i] = vector_log(block.variance[i])
-    return dot(block.spare, model.weights, strips)

@@ -43,14 +43,10 @@ cdef class Sums(Scratch):
 
     def __init__(self, table, criterion, owners, theta, log_sigmas, weights=None):
         cdef Py_ssize_t task, slots = 0
-        self.table, self.data, window = table, read_table(table), criterion.window
+        self.table, self.data = table, read_table(table)
         self.criterion = Criterion(
             criterion.kind, criterion.form, criterion.one_sigma, criterion.reweights,
-            criterion.location_metric, criterion.scale_metric, criterion.cutoff,
-            criterion.errors_follow_mean, criterion.freezes_mean, criterion.sigma_ratio,
-            Window(0, 0, 0, 0, 0, 0) if window is None else Window(
-                window.width, window.mean, window.slope, window.kurtosis, window.drift,
-                window.noise))
+            criterion.location_metric, criterion.scale_metric, criterion.cutoff)
         self.propagates = self.criterion.kind not in (SQUARES, BISQUARE)
         self.owners, self.theta_view, self.log_sigmas = owners, theta, log_sigmas
         self.reweighted = weights is not None
@@ -65,7 +61,7 @@ cdef class Sums(Scratch):
             (self.n_tasks, self.log_sigmas.shape[1], CROSS + self.data.p))
         self.keeps_view = self.keeps_hessian = np.zeros(self.n_tasks, bool)
         self.own = Workspace(self, self.propagates)
-        if self.criterion.kind in (BISQUARE, ROBUST):
+        if self.criterion.kind == BISQUARE:
             for task in range(self.n_tasks):
                 slots = max(slots, self.last_slot(task) - self.first_slot(task))
             self.median_room = self.doubles(2 * (slots + 1))
@@ -92,17 +88,6 @@ cdef class Sums(Scratch):
         return interval_of(
             self.data.starts, self.first_segment(task), self.last_segment(task), slot)
 
-    cdef inline double count_rows(self, Py_ssize_t task, double weight) noexcept nogil:
-        return weight / self.data.totals[2 * self.owners[task] + 1]
-
-    cdef inline double fitted_share(self, Py_ssize_t task) noexcept nogil:
-        # Free parameters over rows: the share of the variance that a fit removes from residuals.
-        cdef const double* totals = self.data.totals + 2 * self.owners[task]
-        return (self.data.p - self.data.limits.count) * totals[1] / totals[0]
-
-    cdef inline double scatter_target(self, Py_ssize_t task) noexcept nogil:
-        return self.criterion.window.mean * max(1 - 1.25 * self.fitted_share(task), 0.1)
-
     cdef inline void aim(self, Model* model, Py_ssize_t task) noexcept nogil:
         model.theta = &self.theta_view[task, 0]
         if self.data.link == SUPPLIED and self.supplied.shape[1]:  # a subset may have no rows
@@ -118,22 +103,16 @@ cdef class Sums(Scratch):
             model.weights = weights_at(&self.data, segment, slot)
         return min(end - slot, BLOCK) // LANES
 
-    cdef double median_excess(self, Py_ssize_t task, Py_ssize_t g, double inflation) noexcept nogil:
-        # Over the rows of sigma g.
+    cdef double median_miss(self, Py_ssize_t task) noexcept nogil:
         cdef Model* model = &self.own.model
         cdef Py_ssize_t segment, slot, end, strips, count = 0
         cdef double* weights = self.median_room + self.last_slot(task) - self.first_slot(task) + 1
-        cdef Py_ssize_t first = self.first_segment(task) + g
-        for segment in range(
-            first, self.last_segment(task) if self.criterion.one_sigma else first + 1
-        ):
-            enter_segment(model, segment)
+        for segment in range(self.first_segment(task), self.last_segment(task)):
             slot, end = self.data.starts[segment], segment_end(&self.data, segment)
             while slot < end:
                 strips = self.enter_block(model, task, segment, slot, end)
-                count += collect_excess(
-                    model, segment, slot, strips, inflation / NORMAL_MEDIAN_SQUARE,
-                    self.median_room + count, weights + count)
+                count += collect_misses(
+                    model, slot, strips, self.median_room + count, weights + count)
                 slot += BLOCK
         return weighted_median(self.median_room, weights, count)
 
@@ -141,24 +120,19 @@ cdef class Sums(Scratch):
         # Clear the sums, and find the sigmas that are not known yet (NaN).
         cdef Py_ssize_t g, segment
         cdef double* log_sigmas = &self.log_sigmas[task, 0]
-        cdef double excess
         cdef bint keeps = self.keeps_view[task]
-        cdef Py_ssize_t renewed = count_scalars(&self.own.model, False)
         fill(&self.totals_view[task, 0], 0, 1 + self.data.p if keeps else self.width)
         for g in range(self.n_sigmas(task)):
-            fill(&self.records_view[task, g, 0], 0, renewed if keeps else CROSS + self.data.p)
+            fill(&self.records_view[task, g, 0], 0, CURVATURE if keeps else CROSS + self.data.p)
         self.aim(&self.own.model, task)
         if self.criterion.kind == BISQUARE:
-            log_sigmas[0] = vector_log(max(self.median_excess(task, 0, 1), LEAST_SPREAD))
+            log_sigmas[0] = vector_log(
+                max(self.median_miss(task) / NORMAL_MEDIAN_SIZE, LEAST_SPREAD))
         for g in range(self.n_sigmas(task)):
             segment = self.first_segment(task) + g
             if not isnan(log_sigmas[g]):
                 continue
-            if self.criterion.kind == ROBUST:
-                # A high-breakdown start overfits: err on the wide side.
-                excess = self.median_excess(task, g, 1 + 6 * self.fitted_share(task))
-                log_sigmas[g] = excess if excess > LEAST_VARIANCE else LEAST_VARIANCE
-            elif self.data.sizes[segment]:
+            if self.data.sizes[segment]:
                 log_sigmas[g] = starting_sigma(&self.own.model, segment)
             elif self.criterion.one_sigma:
                 log_sigmas[g] = 0
@@ -173,7 +147,6 @@ cdef class Sums(Scratch):
         cdef Py_ssize_t stop = min(slot + PIECE, self.last_slot(task))
         cdef Py_ssize_t segment = self.segment_at(task, slot)
         cdef double* record = out + self.width
-        cdef double target = self.scatter_target(task) if self.criterion.kind == ROBUST else 0
         second = second and not self.keeps_view[task]
         fill(out, 0, self.piece_width)
         self.aim(model, task)
@@ -184,7 +157,7 @@ cdef class Sums(Scratch):
                 enter_segment(model, segment)
                 while slot < end:
                     strips = self.enter_block(model, task, segment, slot, end)
-                    load_block(model, segment, slot, strips, self.log_sigmas[task, g], target,
+                    load_block(model, segment, slot, strips, self.log_sigmas[task, g],
                                slot == start, second)
                     add_block(model, &space.lanes, second, strips)
                     fetch_ahead(model)
@@ -240,24 +213,6 @@ cdef class Sums(Scratch):
         else:
             with nogil:
                 self.sum_tasks(tasks, second)
-
-    def log_variances(self, double[::1] out, Py_ssize_t first, Py_ssize_t last):
-        """Write the weighted sum of log sigma_mod^2, with the robust scatter, for some tasks."""
-        cdef Model* model = &self.own.model
-        cdef Py_ssize_t task, segment, slot, end, strips
-        with nogil:
-            for task in range(first, last):
-                out[task] = 0
-                self.aim(model, task)
-                for segment in range(self.first_segment(task), self.last_segment(task)):
-                    enter_segment(model, segment)
-                    slot, end = self.data.starts[segment], segment_end(&self.data, segment)
-                    while slot < end:
-                        strips = self.enter_block(model, task, segment, slot, end)
-                        out[task] += sum_log_variance(
-                            model, segment, slot, strips,
-                            self.log_sigmas[task, self.sigma_of(task, segment)])
-                        slot += BLOCK
 
     def supply(self, values):
         """Take a user function's values and derivatives, for the task to be used next."""

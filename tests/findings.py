@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 
 import gls
+from gls.estimators.interface import GroupEffects
 from gls.result import schema
-from gls.result.record import GroupEffects
 
 
 def with_findings(fit, **changes):

@@ -172,8 +172,8 @@ def test_every_parametrisation_is_the_same_law(plasmas, changes, y):
     assert law.params == pytest.approx(expected.params)
     assert law.stderr == pytest.approx(expected.stderr)
     assert fusion.kadomtsev(found) == fusion.kadomtsev(x, y)
-    assert fusion.kadomtsev(found) == fusion.kadomtsev().for_model(found.model)
-    bound = ols(x, y, plasmas, constraints=fusion.kadomtsev(x, y))
+    assert str(found.test(fusion.kadomtsev())) == str(found.test(fusion.kadomtsev(x, y)))
+    bound = ols(x, y, plasmas, constraints=fusion.kadomtsev())
     assert fusion.dimensionless(bound).params["size"] == pytest.approx(0, abs=1e-9)
     assert_allclose(fusion.h_factor(plasmas, found), np.exp(usual.residuals))
 

@@ -23,7 +23,7 @@ class Gls(RowSum):
     second_opinion: str | None = "gls-robust"
     clean_loss: float | None = 0.826  # the mean GD^2 of normal noise; sigma_obs is then 1.204
 
-    def __init__(self, form: str, family: Family, group_effects: str) -> None:
+    def __init__(self, form: str, family: Family, group_effects: str = "none") -> None:
         super().__init__(form, family, group_effects)
         self.criterion = Criterion(
             self.kind,

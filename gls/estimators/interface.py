@@ -97,7 +97,7 @@ class Estimator(ABC):
     ignores_wild_rows: ClassVar[bool] = True  # they do not widen its prediction intervals
     second_opinion: str | None = None  # the method that its summary checks it against
 
-    def __init__(self, form: str, family: Family, group_effects: str) -> None:
+    def __init__(self, form: str, family: Family, group_effects: str = "none") -> None:
         self.form, self.family, self.group_effects = form, family, group_effects
 
     def check(self, dataset: Dataset) -> None:  # noqa: B027

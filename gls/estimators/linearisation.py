@@ -6,9 +6,11 @@ from typing import TypeVar
 import numpy as np
 
 from gls.arrays import Floats, reciprocal
+from gls.estimators.sandwich import ScoredChunk, Scores
 from gls.problem.table import Table
 from gls.solver.criterion import Criterion
 from gls.solver.evaluation import CROSS, CURVATURE, Evaluator
+from gls.solver.matrices import free_directions
 from gls.solver.passes import CHUNK, Chunk, map_chunks
 from gls.solver.points import Points
 from gls.threads import Threads
@@ -35,7 +37,7 @@ class Linearisation:
         self.table, self.criterion, self._threads = table, criterion, threads
         count, p = best.theta.shape
         self._evaluator, self.records = self._evaluate(best, True)
-        self._chunks: list[Chunk] | None = None
+        self._chunks: list[ScoredChunk] | None = None
         cross = self.records[..., CROSS:]
         flexibility = reciprocal(self.records[..., CURVATURE]) * criterion.sigmas_are_free
         self.sigma_response: Floats = -cross * flexibility[..., None]
@@ -52,23 +54,28 @@ class Linearisation:
         """Return how theta answers a change in the gradient."""
         return self.inverse(self.hessian)
 
-    def map(self, function: Callable[[Chunk], Result]) -> list[Result]:
+    def map(self, function: Callable[[ScoredChunk], Result]) -> list[Result]:
         """Return the function of every chunk of rows, with its design and its scores."""
         source = self.table, self._evaluator, self._threads, self.sigma_response
         if self.table.starts[-1] > KEPT_CHUNKS * CHUNK:
-            return map_chunks(function, *source)
-        self._chunks = self._chunks or map_chunks(lambda chunk: chunk, *source)
+            return map_chunks(lambda chunk: function(_scored(chunk)), *source)
+        self._chunks = self._chunks or map_chunks(_scored, *source)
         return [function(chunk) for chunk in self._chunks]
 
     def inverse(self, matrices: Floats) -> Floats:
         """Return each problem's inverse on the directions that its equalities leave free."""
-        p, basis = self.table.n_parameters, None
+        basis = None
         if self.table.equalities is not None:
-            held = self.table.equalities[..., :p]
-            basis = np.linalg.qr(held.transpose(0, 2, 1), "complete")[0][..., held.shape[1] :]
+            basis = free_directions(self.table.equalities)
             matrices = basis.transpose(0, 2, 1) @ matrices @ basis
         usable = np.flatnonzero(np.isfinite(matrices).all(axis=(1, 2)))
         usable = usable[np.linalg.slogdet(matrices[usable])[0] != 0]
         result = np.full(matrices.shape, np.nan)
         result[usable] = np.linalg.inv(matrices[usable])
         return result if basis is None else basis @ result @ basis.transpose(0, 2, 1)
+
+
+def _scored(chunk: Chunk) -> ScoredChunk:
+    rows = chunk.rows
+    scores = Scores(rows.residual, rows.weight, rows.fit_weight, rows.design, rows.scores)
+    return ScoredChunk(chunk.slots, chunk.problems, chunk.owners, scores)

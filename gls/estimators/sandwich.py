@@ -6,22 +6,58 @@ divided by 1 - leverage for a row, multiplied by (I - A M)^-1 for a cluster with
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from gls import _kernels
 from gls.arrays import Floats, Indices, Mask, reciprocal
 from gls.estimators.interface import Covariance
-from gls.estimators.linearisation import Linearisation
 from gls.problem.clustering import Clustering
-from gls.solver.passes import Chunk
+from gls.problem.table import Table
 
 HEAVY = 0.02  # a cluster with less leverage is corrected by that scalar, and errs by less than this
 MOST_LEVERAGE = 0.98  # a cluster that alone sets a parameter says nothing of its error
 # A row's leverage is unusual from twice the mean, the customary mark, but within these limits.
 UNUSUAL_LEVERAGE = 0.2, 0.9
 ROUNDING = 1e-15  # a pivot that has lost all but this share is zero
+
+
+Result = TypeVar("Result")
+
+
+class Scores(NamedTuple):
+    """What the sandwich needs of some slots."""
+
+    residual: Floats
+    weight: Floats  # the user's
+    fit_weight: Floats  # in an equivalent least-squares fit; 0 for a rejected row
+    design: Floats  # (parameters, slots): d mean / d theta, up to a factor in `fit_weight`
+    scores: Floats  # (parameters, slots): each row's share of the estimating equations
+
+
+class ScoredChunk(NamedTuple):
+    """Some slots and their scores. `owners` counts from the first of its `problems`."""
+
+    slots: slice
+    problems: slice
+    owners: Indices
+    rows: Scores
+
+
+class Linearised(Protocol):
+    """A method's equations to first order, at one solution for each problem of a table."""
+
+    table: Table
+
+    def bread(self) -> Floats:
+        """Return how theta answers a change in the equations."""
+
+    def inverse(self, matrices: Floats) -> Floats:
+        """Return each problem's inverse on the directions that its equalities leave free."""
+
+    def map(self, function: Callable[[ScoredChunk], Result]) -> list[Result]:
+        """Return the function of every chunk of rows, in order."""
 
 
 class ClusterScores(NamedTuple):
@@ -36,10 +72,10 @@ class ClusterScores(NamedTuple):
 class Sandwich:
     """The parts that the covariances of one fit share."""
 
-    def __init__(self, linear: Linearisation) -> None:
+    def __init__(self, linear: Linearised) -> None:
         self._linear, self.table = linear, linear.table
 
-        def moments(chunk: Chunk) -> tuple[Floats, Floats, Floats]:
+        def moments(chunk: ScoredChunk) -> tuple[Floats, Floats, Floats]:
             rows, owners = chunk.rows, chunk.owners
             information = _grams(rows.design, rows.fit_weight, owners, owners[-1] + 1)
             return (
@@ -54,7 +90,7 @@ class Sandwich:
             self.counts > self.table.n_free, self.counts - self.table.n_free, np.nan
         )
 
-    def _total(self, function: Callable[[Chunk], tuple[Floats, ...]]) -> list[Floats]:
+    def _total(self, function: Callable[[ScoredChunk], tuple[Floats, ...]]) -> list[Floats]:
         """Return, by problem, the sums over the chunks of what the function gives by problem."""
         parts = self._linear.map(lambda chunk: (chunk.problems, function(chunk)))
         totals = [np.zeros((self.table.n_problems, *own.shape[1:])) for own in parts[0][1]]
@@ -63,7 +99,7 @@ class Sandwich:
                 total[problems] += own
         return totals
 
-    def _leverage(self, chunk: Chunk) -> Floats:
+    def _leverage(self, chunk: ScoredChunk) -> Floats:
         hat = self.hat[chunk.problems]
         return chunk.rows.fit_weight * _kernels.kernel.quadratic_forms(
             chunk.rows.design, hat, chunk.owners
@@ -73,7 +109,7 @@ class Sandwich:
         """Return the sandwich for independent rows."""
         usual = np.clip(2 * self.table.n_free * reciprocal(self.counts), *UNUSUAL_LEVERAGE)
 
-        def restored(chunk: Chunk) -> tuple[Floats, ...]:
+        def restored(chunk: ScoredChunk) -> tuple[Floats, ...]:
             rows, owners, count = chunk.rows, chunk.owners, chunk.owners[-1] + 1
             leverage, low = self._leverage(chunk), usual[chunk.problems][owners]
             left = 1 - np.minimum(leverage, MOST_LEVERAGE)
@@ -108,7 +144,7 @@ class Sandwich:
         p = self.table.n_parameters
         owners = self.table.segments.searchsorted(clusters.segments, "right") - 1
 
-        def by_run(chunk: Chunk) -> tuple[Indices, Floats]:
+        def by_run(chunk: ScoredChunk) -> tuple[Indices, Floats]:
             own, rows = clusters.of_slot[chunk.slots], chunk.rows
             firsts = _run_starts(own)
             by_slot = np.vstack([rows.scores, self._leverage(chunk), rows.fit_weight > 0])
@@ -140,7 +176,7 @@ class Sandwich:
         if not chosen.any():
             return []
 
-        def pick(chunk: Chunk) -> tuple[Indices, Floats]:
+        def pick(chunk: ScoredChunk) -> tuple[Indices, Floats]:
             own, rows = clusters.of_slot[chunk.slots], chunk.rows
             kept = chosen[own] & (rows.fit_weight > 0)
             return own[kept], (rows.design[:, kept] * np.sqrt(rows.fit_weight[kept])).T
@@ -162,7 +198,7 @@ class Sandwich:
         members = np.flatnonzero(chosen)
         positions = np.where(chosen, chosen.cumsum() - 1, -1)
 
-        def informations(chunk: Chunk) -> tuple[int, Floats]:
+        def informations(chunk: ScoredChunk) -> tuple[int, Floats]:
             own, rows = positions[clusters.of_slot[chunk.slots]], chunk.rows
             first = own[own >= 0].min(initial=len(members))
             count = max(own.max() + 1 - first, 0)

@@ -11,7 +11,7 @@ from gls.jobs import run_jobs
 from gls.problem.problem import Problem
 from gls.problem.table import Table
 from gls.solver.points import Effort, Points
-from gls.threads import LEAST_SHARE, Threads
+from gls.threads import Threads
 
 SMALLER = 4  # than a batch of replicates: such a refit may need a whole search
 

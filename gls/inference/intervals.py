@@ -243,7 +243,7 @@ def wald_test(
     """Test equalities that the fit did not impose."""
     from scipy import special
 
-    stated = read_constraints(constraints)
+    stated = read_constraints(constraints, law.model)
     if not stated:
         raise InputError("test needs a gls.Constraint, or a list of them.")
     rows = np.array([equality(law.model, constraint) for constraint in stated])

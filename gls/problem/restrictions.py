@@ -41,6 +41,10 @@ class Constraint:
         object.__setattr__(self, "coefficients", numbers)
         object.__setattr__(self, "equals", _number(self.equals, "Constraint's equals"))
 
+    def for_model(self, model: Model) -> "Constraint":
+        """Return the equality to impose on a model. `gls.fusion.kadomtsev` adapts itself here."""
+        return self
+
     def __str__(self) -> str:
         terms = [
             f"{'-' if value < 0 else '+'} {'' if abs(value) == 1 else f'{abs(value):g} '}{name}"
@@ -82,7 +86,7 @@ def read_restrictions(
     p = len(model.parameters)
     held = {name: _number(value, f"fixed[{name!r}]") for name, value in _items(fixed, "fixed")}
     limits = {name: _interval(pair, f"bounds[{name!r}]") for name, pair in _items(bounds, "bounds")}
-    stated = read_constraints(constraints)
+    stated = read_constraints(constraints, model)
     for name in held:
         model.position(name, "fixed")
     rows = [
@@ -115,7 +119,7 @@ def read_restrictions(
     )
 
 
-def read_constraints(constraints: Any) -> tuple[Constraint, ...]:
+def read_constraints(constraints: Any, model: Model) -> tuple[Constraint, ...]:
     """Return one constraint, or several, as a tuple."""
     if constraints is None:
         return ()
@@ -124,7 +128,7 @@ def read_constraints(constraints: Any) -> tuple[Constraint, ...]:
         raise InputError(
             'constraints is a list such as [gls.Constraint({"a": 4, "b": -8}, equals=5)].'
         )
-    return stated
+    return tuple(constraint.for_model(model) for constraint in stated)
 
 
 def equality(model: Model, constraint: Constraint) -> Floats:

@@ -240,7 +240,7 @@ class Table(NamedTuple):
         return self.n_predictors + 1 if self.weighted else -1
 
 
-def sum_ranges(counts: Indices, edges: Indices) -> Indices:
+def sum_ranges(counts: Indices | Mask, edges: Indices) -> Indices:
     """Return the sum of the counts between each two edges; an empty range gives 0."""
     return np.diff(np.concatenate(([0], counts.cumsum()))[edges])
 

@@ -32,7 +32,6 @@ from gls.result.presentable import PresentableFit
 from gls.result.record import (
     Estimate,
     Findings,
-    GroupEffects,
     Groups,
     Measurements,
     Profile,
@@ -188,12 +187,20 @@ class Fit(PresentableFit):
     @property
     def offsets(self) -> dict[Any, float] | None:
         """Each group's offset from the law on the fitted scale, by label; None without effects."""
-        return self._by_group(self._findings.effects.offsets.tolist()) if self._findings.effects else None
+        return (
+            self._by_group(self._findings.effects.offsets.tolist())
+            if self._findings.effects
+            else None
+        )
 
     @property
     def offsets_stderr(self) -> dict[Any, float] | None:
         """The standard errors of `offsets`."""
-        return self._by_group(self._findings.effects.offset_errors.tolist()) if self._findings.effects else None
+        return (
+            self._by_group(self._findings.effects.offset_errors.tolist())
+            if self._findings.effects
+            else None
+        )
 
     @property
     def offset_spread(self) -> float | None:
@@ -205,7 +212,9 @@ class Fit(PresentableFit):
         """By predictor, the standard deviation of the groups' true slopes; 0 if they share it."""
         if self._findings.effects is None:
             return None
-        return dict(zip(self.model.predictors, self._findings.effects.slope_spread.tolist(), strict=True))
+        return dict(
+            zip(self.model.predictors, self._findings.effects.slope_spread.tolist(), strict=True)
+        )
 
     @property
     def rms(self) -> Rms | None:
@@ -524,7 +533,7 @@ class Fit(PresentableFit):
         covariance = self._by_groups_covariance() if by_group else self._findings.covariance
         if covariance is None:
             raise InputError("by_group=True needs a fit with two or more groups.")
-        for own in read_constraints(constraint):
+        for own in read_constraints(constraint, self.model):
             if len(own.coefficients) == 1 and (name := min(own.coefficients)) in self.undetermined:
                 raise InputError(f"The data do not determine {name}, so cannot test its value.")
         parts = self._findings.dof_parts if covariance is self._findings.covariance else None
@@ -628,7 +637,9 @@ class Fit(PresentableFit):
         return None if labels is None else {label: g for g, label in enumerate(labels)}
 
     def _by_groups_covariance(self) -> Covariance | None:
-        return self._findings.covariance if self._findings.effects else self._findings.between_groups
+        return (
+            self._findings.covariance if self._findings.effects else self._findings.between_groups
+        )
 
     def _spread(
         self, x: Any, group: Any, of_a_row: bool, x_err: Any, y_err: Any

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from gls.arrays import Floats
-from gls.estimators.interface import Covariance
-from gls.estimators.interface import GroupEffects
+from gls.estimators.interface import Covariance, GroupEffects
 from gls.families import Family
 from gls.inference.diagnostics import Cloud
 from gls.inference.law import Law

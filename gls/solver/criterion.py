@@ -1,7 +1,7 @@
 """What the kernels sum over the rows."""
 
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ class Kind(IntEnum):
     MAHALANOBIS = 3
     SQUARES = 4
     BISQUARE = 5
-    ROBUST = 6
 
 
 class Form(IntEnum):
@@ -37,9 +36,5 @@ class Criterion(NamedTuple):
     location_metric: float = 1.0
     scale_metric: float = 2.0
     cutoff: float = 0.0  # rows beyond it have no weight
-    errors_follow_mean: bool = False  # a relative error on y is of the mean, not of y
-    freezes_mean: bool = False  # the mean is held fixed inside the variance
     least_loss: float = 0.0  # a row's share of the sum's size, even where the sum itself is zero
     least_log_sigma: float = -np.inf
-    sigma_ratio: float = 1.0  # this and `window` are for gls.estimators.robust alone
-    window: Any = None

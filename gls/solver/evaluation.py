@@ -12,7 +12,7 @@ from gls.problem.table import Table
 from gls.solver.criterion import Criterion
 from gls.threads import LEAST_SHARE, SERIAL, Threads
 
-SLOPE, CURVATURE, CROSS = 0, 1, 6  # in the record of one sigma, as in src_cython/accumulate.pxi
+SLOPE, CURVATURE, CROSS = range(3)  # in the record of one sigma, as in src_cython/accumulate.pxi
 # A supplied formula's curvature is costly. While theta moves less than this share, the curvature
 # changes as little, and Newton's steps still gain two digits each.
 CURVATURE_RANGE = 0.01
@@ -90,10 +90,9 @@ class Evaluator:
         """Hand the kernel a task's values, if its formula is supplied."""
         if not self.table.formula.in_python:
             return None
-        problem, criterion = self.owners[task], self.criterion
+        problem = self.owners[task]
         if self._supplier is None or self._supplier[0] != problem:
-            flags = criterion.errors_follow_mean, criterion.freezes_mean
-            self._supplier = problem, self.table.supplier(problem, *flags)
+            self._supplier = problem, self.table.supplier(problem, False, False)
         self.sums.supply(self._supplier[1].values(self._theta[task]))
         return self._supplier[1]
 

@@ -128,20 +128,9 @@ def tukey(square, cutoff):
     return cutoff**2 / 3 * (1 - np.maximum(1 - square / cutoff**2, 0) ** 3)
 
 
-def windowed(square, cutoff):
-    """Return the loss whose slope in the squared distance is (1 - (distance / cutoff)^4)^2."""
-    slope = np.polynomial.Polynomial([1, 0, -(cutoff**-4.0)]) ** 2
-    return slope.integ()(np.minimum(square, cutoff**2))
-
-
 def plain_losses(problem, r, v, y, t):
     """Return each row's loss from its residual r, variance v and scale t."""
-    criterion, form = estimator_for(problem).criterion, problem.form
-    if problem.method == "gls-robust":
-        sigma = np.sqrt(v + t)
-        return windowed(
-            gls.distance(r, criterion.sigma_ratio * sigma, 0, sigma) ** 2, criterion.cutoff
-        )
+    form = problem.form
     ratio = np.exp(2 * t) * {"constant": 1, "relative": y**2, "scaled": v}[form] / v
     return {
         "ols": r**2,
@@ -157,10 +146,7 @@ def plain_losses(problem, r, v, y, t):
 @pytest.mark.parametrize(
     ("method", "form"),
     [
-        *(
-            (method, "constant")
-            for method in ["ols", "tls", "mle", "bayes", "bisquare", "gls-robust"]
-        ),
+        *((method, "constant") for method in ["ols", "tls", "mle", "bayes", "bisquare"]),
         *(("kld", form) for form in ["constant", "relative", "scaled"]),
     ],
 )
@@ -173,7 +159,7 @@ def test_the_other_criteria(kernel, sample, model, method, form):
     table, criterion = problem.table, estimator_for(problem).criterion._replace(reweights=False)
     law, free = Law.of(problem.model, table, np.zeros(3)), criterion.sigmas_are_free
     (matrix, offset), unit = law.natural_map(), table.scales[0, -1]
-    scale = 0.01 if method == "gls-robust" else 0.2 * free
+    scale = 0.2 * free
     x, y, errors = rows["x"], rows["y"], np.column_stack([rows["x_err"], rows["y_err"]])
     if model == "loglinear":
         x, y, errors = np.log(x), np.log(y), errors / np.column_stack([x, y])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gls.arrays import Floats, Indices, Mask
+from gls.arrays import Floats, Indices
 from gls.estimators.interface import (
     MOST_BATCH,
     Covariance,
@@ -28,7 +28,7 @@ from gls.solver.points import Effort, Points, join
 from gls.threads import SERIAL, Threads
 
 REPLICATE_SLACK = 1e3  # leaves errors of a thousandth of the replicates' spread, or less
-# In one batch: the numbers in a stack of matrices, which then stays in cache, and the rows in a pass.
+# In one batch: the numbers in a stack of matrices, which stays in cache, and the rows in a pass.
 BATCH_NUMBERS, BATCH_ROWS = 1 << 16, 1 << 21
 # The arrays of a `State` that `Points` carries beside theta.
 BY_GROUP = "copies", "scatter", "centres", "departures", "fitted", "trust"
@@ -57,7 +57,7 @@ class Robust(Estimator):
         if len(found) > 1:
             points = points.take(np.argsort(points.owners))
         if table.formula.in_python:  # differences are too noisy for the information to show this
-            for task in np.flatnonzero(points.converged):
+            for task in np.flatnonzero(points.converged).tolist():
                 slots = table.slots(task)
                 points.converged[task] = table.supplied.is_determined(slots, points.theta[task])
         return points
@@ -116,7 +116,7 @@ class Robust(Estimator):
 
     @np.errstate(all="ignore")
     def precision(self, problem: Problem, best: Points, threads: Threads) -> Precision:
-        """Return the covariance, with its degrees of freedom by direction and what it leaves open."""
+        """Return the covariance, its degrees of freedom by direction, and what it leaves open."""
         plan, state = self._only_state(problem.table, best)
         source = self._source(problem.table, threads)
         clusters = None if problem.clusters is None else stated_clustering(problem)
@@ -152,7 +152,9 @@ class Robust(Estimator):
         plan, state = self._only_state(problem.table, best)
         if plan.effects == "none":
             return None
-        return own_lines.describe(self._source(problem.table, threads), state, plan.effects, covariance)
+        return own_lines.describe(
+            self._source(problem.table, threads), state, plan.effects, covariance
+        )
 
     @np.errstate(all="ignore")
     def residuals(self, problem: Problem, best: Points, threads: Threads) -> Residuals:
@@ -167,7 +169,9 @@ class Robust(Estimator):
             lift = scale * (rows.mean - source.rows(state._replace(departures=None)).mean)
         rejected = (rows.weight * rows.given == 0) & (weights > 0)
         fitted = 0.0 if state.fitted is None else 1 + state.fitted[0]
-        return Residuals(scale * (y - rows.mean), rows.stated * gain**2, weights, rejected, lift, fitted)
+        return Residuals(
+            scale * (y - rows.mean), rows.stated * gain**2, weights, rejected, lift, fitted
+        )
 
     def report(self, problem: Problem, best: Points) -> Reported:
         """Return the sum, sigma_obs over sigma_mod, and the scatter."""
@@ -221,7 +225,10 @@ class Robust(Estimator):
         effects = self.group_effects
         if effects == "slopes" and table.formula.in_python:
             effects = "offsets"
-        plans = (Plan(effects, one_scatter=False), differ), (Plan("none", one_scatter=True), ~differ)
+        plans = (
+            (Plan(effects, one_scatter=False), differ),
+            (Plan("none", one_scatter=True), ~differ),
+        )
         return [(plan, problems[chosen]) for plan, chosen in plans if chosen.any()]
 
     def _only_state(self, table: Table, best: Points) -> tuple[Plan, State]:
@@ -237,7 +244,7 @@ class Robust(Estimator):
         """Return the solutions with every array, so that those of any batch can be joined."""
         state, (count, groups) = found.state, found.state.copies.shape
         m, size = source.table.n_predictors, source.parameters.stop
-        absent = {"centres": (groups, m), "whiteners": (m, m)}
+        absent: dict[str, tuple[int, ...]] = {"centres": (groups, m), "whiteners": (m, m)}
         if self.group_effects != "none":
             absent |= {"departures": (groups, size), "fitted": (groups,)}
             absent |= {"trust": (groups, 2), "spreads": (2,)}

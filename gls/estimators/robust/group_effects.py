@@ -90,7 +90,9 @@ def equations(source: Source, state: State, sums: Sums) -> Equations:
     diagonal(pooled)[:] += LEAST_VARIATION * variances
     score = centred[..., -1]
     if source.has_x_errors:
-        score = score + (real * clean.correction[:, None])[..., None] * _correction(sums, scatter, state.fitted)
+        score = score + (real * clean.correction[:, None])[..., None] * _correction(
+            sums, scatter, state.fitted
+        )
     score = score / clean.square[:, None, None] + apply(spread, state.departures[..., 1:])
     within = Within(score, spread, spread, np.eye(score.shape[-1]), invert(pooled))
     if source.has_x_errors:
@@ -163,7 +165,9 @@ def _correction(sums: Sums, scatter: ScatterStep, fitted: Floats) -> Floats:
     by_row = reciprocal(sums.kept)
     by_mean = sums.slope_squared * reciprocal(np.maximum(sums.slope, LEAST_SLOPE * sums.kept))
     by_mean = np.minimum(by_mean, sums.kept) * reciprocal(sums.kept_squared * by_row)
-    divergence = (sums.slope * (1 - BY_OWN_SLOPES * fitted * by_row) - 2 * sums.square * scatter.own_share) * by_row
+    divergence = (
+        sums.slope * (1 - BY_OWN_SLOPES * fitted * by_row) - 2 * sums.square * scatter.own_share
+    ) * by_row
     by_mean *= reciprocal(sums.gram[..., 0, 0])
     return sums.bias * divergence[..., None] - sums.mean_bias * by_mean[..., None]
 
@@ -201,7 +205,9 @@ def advance(source: Source, vary: bool, judge: bool, state: State) -> tuple[Stat
     shares = copies / np.vecdot(copies, sums.kept + FINEST * between.precision)[:, None]
     gram = np.einsum("tg,tgij->tij", shares, sums.gram[..., own, own])
     steps = np.zeros(score.shape)
-    steps[:, own], _, definite = step_law(source, state, score[:, own], information[:, own, own], gram)
+    steps[:, own], _, definite = step_law(
+        source, state, score[:, own], information[:, own, own], gram
+    )
     covariance = padded_inverse(source, state, information)
 
     spreads, trust = state.spreads.copy(), state.trust.copy()
@@ -230,7 +236,9 @@ def advance(source: Source, vary: bool, judge: bool, state: State) -> tuple[Stat
     moves = [
         steps / errors,
         found.scatter.moves * by_cell,
-        changes * by_cell * np.sqrt(between.precision * reciprocal(sums.kept + FINEST * between.precision)),
+        changes
+        * by_cell
+        * np.sqrt(between.precision * reciprocal(sums.kept + FINEST * between.precision)),
         (spreads - state.spreads) * np.stack([offset_unit, slope_unit], 1),
         ((trust - state.trust) * by_cell[..., None]).reshape(len(score), -1),
     ]
@@ -258,7 +266,12 @@ def mean_leverages(state: State, between: Between, covariance: Floats) -> tuple[
 
 
 def _step_offsets(
-    source: Source, state: State, between: Between, residual: Floats, covariance: Floats, judge: bool
+    source: Source,
+    state: State,
+    between: Between,
+    residual: Floats,
+    covariance: Floats,
+    judge: bool,
 ) -> tuple[Floats, Floats, Floats]:
     """Return the offsets' next variance, each cell's trust, and 1 / a typical mean's variance."""
     assert state.spreads is not None and state.trust is not None
@@ -269,12 +282,18 @@ def _step_offsets(
     narrowing = narrowing_for(dof) * judge
     clean = source.weighting.clean(narrowing)
     # Each mean is judged by what the other groups predict for it.
-    trust = source.weighting.weights(narrowing[:, None] * squares / free / (free + at_mean * inverse))
+    trust = source.weighting.weights(
+        narrowing[:, None] * squares / free / (free + at_mean * inverse)
+    )
     votes = state.copies * trust * inverse
     score = np.vecdot(votes, squares / clean.square[:, None] - free)
     information = np.vecdot(votes, inverse * free**2) * clean.response
     unit = votes.sum(axis=1) / np.vecdot(state.copies * present, trust)
-    return _next_spread(state.spreads[:, 0], score, information, unit), trust, 1 / (1 / unit + FINEST)
+    return (
+        _next_spread(state.spreads[:, 0], score, information, unit),
+        trust,
+        1 / (1 / unit + FINEST),
+    )
 
 
 def _step_slopes(
@@ -293,11 +312,15 @@ def _step_slopes(
     score = np.vecdot(votes, observed - np.einsum("...ii", left))
     information = np.vecdot(votes, trace_of_product(left, left))
     unit = np.vecdot(votes, expected) / (votes.sum(axis=1) * scores.shape[-1])
-    return _next_spread(state.spreads[:, 1], score, information, unit), trust, unit / (1 + FINEST * unit)
+    return (
+        _next_spread(state.spreads[:, 1], score, information, unit),
+        trust,
+        unit / (1 + FINEST * unit),
+    )
 
 
 def slope_information(state: State, found: Equations, covariance: Floats) -> tuple[Floats, Floats]:
-    """Return each cell's discounted information times the metric: whole, and as the fit leaves it."""
+    """Return each cell's discounted information times the metric, and what the fit leaves."""
     assert state.trust is not None
     whole = found.within.metric[:, None] @ found.discounted
     taken = whole @ (covariance[:, None, 1:, 1:] @ found.discounted)

@@ -48,7 +48,9 @@ def equations(source: Source, state: State, sums: Sums) -> Equations:
     noise = np.zeros(information.shape)
     if source.has_x_errors:
         slopes = state.copies * sums.slope * reciprocal(sums.kept)
-        score[:, 1:] += np.einsum("tg,tgi->ti", slopes * (real * clean.correction)[:, None], sums.bias)
+        score[:, 1:] += np.einsum(
+            "tg,tgi->ti", slopes * (real * clean.correction)[:, None], sums.bias
+        )
         noise[:, 1:, 1:] = real[:, None, None] * true_noise(total, clean.square)
         information -= noise
     information *= np.clip(total.slope / total.kept, LEAST_SLOPE, 1)[:, None, None]
@@ -85,7 +87,9 @@ def step_law(
         np.ascontiguousarray(information),
         np.full(len(score), DAMPED_STEP),
     )
-    steps *= (np.vecdot(steps, steps) > ROUNDING**2 * (1 + np.vecdot(state.theta, state.theta)))[:, None]
+    steps *= (np.vecdot(steps, steps) > ROUNDING**2 * (1 + np.vecdot(state.theta, state.theta)))[
+        :, None
+    ]
     shifts = np.sqrt(np.abs(np.vecdot(steps, apply(gram, steps))))
     if not source.table.formula.is_linear:
         steps *= np.minimum(CURVE_SHIFT / shifts, 1)[:, None]
@@ -122,7 +126,10 @@ def advance(source: Source, one_scatter: bool, state: State) -> tuple[State, Flo
 def model_covariance(source: Source, found: Equations, bread: Floats) -> Floats:
     """Return the covariance of theta if every row's variance is right, but for one factor."""
     total, own = found.total, source.parameters
-    meat = total.gram[:, :-1, :-1] * (total.score_squared / (total.kept * found.free_share))[:, None, None]
+    meat = (
+        total.gram[:, :-1, :-1]
+        * (total.score_squared / (total.kept * found.free_share))[:, None, None]
+    )
     spread = found.correction**2 * total.slope_squared / total.kept**2
     meat[:, 1:, 1:] += outer(spread[:, None] * total.bias, total.bias)
     return bread @ meat[:, own, own] @ bread

@@ -42,7 +42,7 @@ def reliabilities(
 
 
 def _chance_excess(dof: Floats, k: int) -> Floats:
-    """Return how far pure noise exceeds `dof` along its widest axis (Marchenko and Pastur, 1967)."""
+    """Return how far noise exceeds `dof` along its widest axis (Marchenko and Pastur, 1967)."""
     return 2 * np.sqrt(k * dof) + k
 
 

@@ -1,7 +1,7 @@
 """The covariance of one law's theta, from the scores of its rows or of their clusters."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,9 +10,8 @@ from gls.estimators.interface import Covariance, Precision
 from gls.estimators.robust import one_law
 from gls.estimators.robust.rows import PIECE, Source, State
 from gls.estimators.robust.scatter import EFFICIENCY
-from gls.estimators.sandwich import Sandwich
+from gls.estimators.sandwich import Sandwich, ScoredChunk, Scores
 from gls.problem.clustering import Clustering
-from gls.solver.passes import Chunk
 from gls.threads import LEAST_SHARE, SERIAL
 
 # The sandwich needs no model of the variances, but many rows; the model's covariance is exact for
@@ -25,16 +24,6 @@ REFUTING_DOF, REFUTING_GAP = 20.0, 3.09
 Result = TypeVar("Result")
 
 
-class Scores(NamedTuple):
-    """What `Sandwich` reads of some rows."""
-
-    residual: Floats
-    weight: Floats
-    fit_weight: Floats
-    design: Floats
-    scores: Floats
-
-
 class Linearisation:
     """The equations to first order, at one solution for each problem of a table."""
 
@@ -43,7 +32,7 @@ class Linearisation:
         self.equations = one_law.equations(source, state, source.sums(state))
         pieces = source.pieces(state)
         self._pieces = pieces[pieces[:, 1] < pieces[:, 2]]
-        self._chunks: list[Chunk] | None = None
+        self._chunks: list[ScoredChunk] | None = None
 
     def bread(self) -> Floats:
         """Return how theta answers a change in the score."""
@@ -53,7 +42,7 @@ class Linearisation:
         """Return each problem's inverse on the directions that its equalities leave free."""
         return self._source.inverse(self._state.owners, matrices)
 
-    def map(self, function: Callable[[Chunk], Result]) -> list[Result]:
+    def map(self, function: Callable[[ScoredChunk], Result]) -> list[Result]:
         """Return the function of every chunk of rows, in order."""
         parts = np.split(self._pieces, np.flatnonzero(np.diff(self._pieces[:, 1] // PIECE)) + 1)
         if self.table.most_rows * self.table.n_problems < 2 * LEAST_SHARE:
@@ -62,11 +51,11 @@ class Linearisation:
         threads = SERIAL if self._source.is_supplied else self._source.threads
         return threads.map(np.errstate(all="ignore")(lambda own: function(self._chunk(own))), parts)
 
-    def _chunk(self, pieces: Indices) -> Chunk:
+    def _chunk(self, pieces: Indices) -> ScoredChunk:
         rows = self._source.rows(self._state, pieces, self.equations.correction)
         tasks = pieces[:, 0] // self._state.copies.shape[1]
         precision = rows.given * rows.weight * rows.inverse_variance
-        return Chunk(
+        return ScoredChunk(
             slice(pieces[0, 1], pieces[-1, 2]),
             slice(tasks[0], tasks[-1] + 1),
             (tasks - tasks[0]).repeat(pieces[:, 2] - pieces[:, 1]),

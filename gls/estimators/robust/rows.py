@@ -7,7 +7,7 @@ A *cell* is one group of one task.
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -145,7 +145,7 @@ class Source:
         scalars, biases = np.zeros((Sums._fields.index("gram"), count)), np.zeros((2, count, k))
         gram, noise = np.zeros((count, k + 2, k + 2)), np.zeros((count, k, k))
 
-        def add(arguments: tuple[object, ...], first: int, low: int, high: int) -> None:
+        def add(arguments: tuple[Any, ...], first: int, low: int, high: int) -> None:
             kernel = _kernels.kernel.RobustSums(*arguments)
             kernel.sum(pieces, with_logs, scalars, gram, noise, biases, first + low, first + high)
 
@@ -191,11 +191,13 @@ class Source:
         if self.table.most_rows > PIECE:
             counts = np.maximum(-(-lengths // PIECE), 1)
             pieces = pieces.repeat(counts, 0)
-            pieces[:, 1] += PIECE * (np.arange(len(pieces)) - (counts.cumsum() - counts).repeat(counts))
+            pieces[:, 1] += PIECE * (
+                np.arange(len(pieces)) - (counts.cumsum() - counts).repeat(counts)
+            )
             np.minimum(pieces[:, 2], pieces[:, 1] + PIECE, pieces[:, 2])
         return pieces
 
-    def _calls(self, state: State, pieces: Indices) -> Iterator[tuple[tuple[object, ...], int, int]]:
+    def _calls(self, state: State, pieces: Indices) -> Iterator[tuple[tuple[Any, ...], int, int]]:
         """Yield a kernel's arguments with its range of pieces. A formula is supplied by task."""
         lines = state.departures
         if lines is not None and not self.is_supplied:
@@ -208,9 +210,13 @@ class Source:
             yield (*arguments, None), 0, len(pieces)
             return
         tasks = pieces[:, 0] // state.copies.shape[1]
-        for task in np.unique(tasks):
+        for task in np.unique(tasks).tolist():
             first, last = tasks.searchsorted([task, task + 1])
-            yield (*arguments, self._supply(state.owners[task], state.theta[task])), first, last
+            yield (
+                (*arguments, self._supply(int(state.owners[task]), state.theta[task])),
+                first,
+                last,
+            )
 
     def _supply(self, problem: int, theta: Floats) -> Floats:
         """Return a formula's rows, and then vectors whose outer products are each row's C."""

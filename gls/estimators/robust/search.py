@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gls import _kernels
 from gls.arrays import Floats, Indices, Mask
 from gls.estimators.robust import group_effects, one_law
 from gls.estimators.robust.remote_rows import Clouds, find_clouds
@@ -79,7 +78,9 @@ class Found(NamedTuple):
 def search(source: Source, plan: Plan, problems: Indices, effort: Effort) -> Found:
     """Return the solution of some problems; theta is NaN where the rows do not determine it."""
     table = source.table
-    by_group = source.on(table.capped(max(2 * table.sample_size // table.most_segments, GROUP_ROWS)))
+    by_group = source.on(
+        table.capped(max(2 * table.sample_size // table.most_segments, GROUP_ROWS))
+    )
     clouds = find_clouds(by_group.table)
     if plan.effects == "none":
         found = _search_one_law(source, source.on(table.sample()), by_group, plan, problems, effort)
@@ -111,7 +112,9 @@ def _search_one_law(
     if sample is source or found.converged.all():
         return found
     lost = np.flatnonzero(~found.converged)
-    return _replaced(found, lost, _search_one_law(source, source, by_group, plan, problems[lost], effort))
+    return _replaced(
+        found, lost, _search_one_law(source, source, by_group, plan, problems[lost], effort)
+    )
 
 
 def _scout(source: Source, problems: Indices, effort: Effort) -> tuple[State, Floats]:
@@ -151,7 +154,9 @@ def _scout(source: Source, problems: Indices, effort: Effort) -> tuple[State, Fl
     more, reached = follow(np.tile(problems[tasks], len(thetas)), np.concatenate(thetas))
     pairs = zip(best.take(tasks), more, strict=True)
     every = State._make(None if a is None else np.concatenate([a, b]) for a, b in pairs)
-    ranks = _ranks(source, every, np.concatenate([converged[tasks], reached])).reshape(-1, len(tasks))
+    ranks = _ranks(source, every, np.concatenate([converged[tasks], reached])).reshape(
+        -1, len(tasks)
+    )
     columns = np.arange(len(tasks))
     chosen = every.take(ranks.argmin(axis=0) * len(tasks) + columns)
     if source.table.most_rows < 2 * source.table.sample_size:  # or these are a sample's ranks
@@ -194,7 +199,7 @@ def _loosen_ties(source: Source, plan: Plan, found: Found, effort: Effort) -> Fo
         return found
     least = np.zeros(len(state.owners))
     for task in np.flatnonzero((np.where(state.copies, state.scatter, 1) < FINEST).any(axis=1)):
-        own = state.take([task])
+        own = state.take(slice(task, task + 1))
         rows, pieces = source.rows(own), source.pieces(own)
         y = table.columns[table.n_predictors, pieces[0, 1] : pieces[:, 2].max()]
         exact = (rows.given > 0) & (rows.inverse_variance * FINEST > 1)
@@ -252,7 +257,7 @@ def _flattening(whole: Floats, cloud: Floats, errors: Floats) -> Floats:
 def _with_tasks(state: State, tasks: Indices, others: State) -> State:
     copy = state.take(np.arange(len(state.owners)))
     for whole, own in zip(copy, others, strict=True):
-        if whole is not None:
+        if whole is not None and own is not None:
             whole[tasks] = own
     return copy
 

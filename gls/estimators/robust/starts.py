@@ -28,7 +28,9 @@ def bare_state(source: Source, owners: Indices, theta: Floats) -> State:
     least = np.full(count, LEAST_SCATTER)
     narrowing = narrowing_for(_rows(source, owners) - table.n_free)
     unknown = np.zeros((3, count))
-    return State(owners, copies, theta, np.ones(copies.shape), unknown[0], least, narrowing, *unknown[1:])
+    return State(
+        owners, copies, theta, np.ones(copies.shape), unknown[0], least, narrowing, *unknown[1:]
+    )
 
 
 def with_median_scatter(source: Source, state: State, by_group: bool, overfit: bool) -> State:
