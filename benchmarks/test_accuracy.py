@@ -1,4 +1,4 @@
-"""The study's design and its own likelihood, on which every comparison rests."""
+"""The studies' designs and their own likelihood, on which every comparison rests."""
 
 import itertools
 from collections import Counter
@@ -6,8 +6,10 @@ from collections import Counter
 import numpy as np
 from numpy.testing import assert_allclose
 
-from benchmarks.accuracy import rivals
-from benchmarks.accuracy.cells import CELLS, Cell
+from benchmarks.accuracy.devices.designs import REPORTED, TUNING
+from benchmarks.accuracy.honesty import problems
+from benchmarks.accuracy.slopes import rivals
+from benchmarks.accuracy.slopes.cells import CELLS, TUNING_CELLS, Cell
 
 
 def test_any_two_factors_are_balanced():
@@ -40,3 +42,27 @@ def test_oracle_recovers_the_slopes():
     sample, outliers, _ = cell.draw(0)
     assert outliers.sum() == 20_000
     assert_allclose(rivals.oracle(sample, outliers, cell.scatter), cell.slopes, atol=0.015)
+
+
+def test_no_design_is_both_tuned_on_and_reported():
+    assert not set(REPORTED) & set(TUNING)
+    assert not set(CELLS) & set(TUNING_CELLS)
+
+
+def test_a_problem_is_rebuilt_from_its_seed():
+    for seed in range(50):
+        one, other = problems.draw(seed), problems.draw(seed)
+        assert one.truth == other.truth
+        assert np.array_equal(one.arguments["y"], other.arguments["y"])
+
+
+def test_percentages_are_the_noise_that_is_drawn():
+    wanted = {"model": "loglinear", "errors": "percent", "devices": 1, "outliers": "none"}.items()
+    chosen = (s for s in itertools.count() if wanted <= problems.factors(s)._asdict().items())
+    exact = (s for s in chosen if (f := problems.factors(s)).rows > 1000 and not f.x_error)
+    for seed in itertools.islice(exact, 5):
+        f, arguments, truth, *_ = problems.draw(seed)
+        prefactor, *exponents = truth.values()
+        law = np.log(prefactor) + np.log(arguments["x"]).reshape(f.rows, -1) @ exponents
+        expected = np.hypot(f.y_error, min(f.scatter * f.y_error, problems.MOST_RELATIVE))
+        assert_allclose(np.std(np.log(arguments["y"]) - law), expected, rtol=0.1)

@@ -1,1 +1,1 @@
-"""Slope error and interval coverage on simulated data: python -m benchmarks.accuracy."""
+"""Studies of error and interval coverage: python -m benchmarks.accuracy STUDY."""

@@ -1,32 +1,37 @@
-"""Run the accuracy study. A run of every cell rewrites its tables in the docs."""
+"""Run a study of accuracy and print its tables. docs/accuracy.md describes each."""
 
 import argparse
-import re
+import importlib
+import warnings
 
-from tqdm import tqdm
-
-from benchmarks import ROOT
-from benchmarks.accuracy import report, study
-from benchmarks.accuracy.cells import CELLS
+import gls
 from benchmarks.markdown import rewrite
 
-parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
-parser.add_argument("-k", default="", help="only cells matching this pattern, as 'n=100,.*skewed'")
-parser.add_argument("--more", type=int, default=12, help="times as many data sets for coverage")
-parser.add_argument("--worst", type=int, default=8, help="missed cells to list for each target")
-parser.add_argument("--rivals", action="store_true", help="only fill the rivals' cache in build/")
-options = parser.parse_args()
+STUDIES = {
+    "real": "real",
+    "devices": "devices.study",
+    "honesty": "honesty.study",
+    "slopes": "slopes.report",
+    "calibration": "calibration",
+}
 
-cells = [cell for cell in CELLS if re.search(options.k, str(cell))]
-rivals = {cell: study.rival_rmse(cell) for cell in tqdm(cells, "rivals", disable=None)}
-if not options.rivals:
-    outcomes = [
-        report.Outcome(cell, rivals[cell], study.measure(cell, options.more))
-        for cell in tqdm(cells, "gls", disable=None)
-    ]
-    print(report.digest(outcomes, options.worst))
-    if not options.k:
-        page = report.page(outcomes, f"{parser.prog} --more {options.more}")
-        (ROOT / "docs" / "accuracy-cells.md").write_text(page, encoding="utf-8")
-        rewrite("choosing-a-method.md", "slopes", report.by_situation(outcomes))
-        rewrite("choosing-a-method.md", "targets", report.by_target(outcomes))
+parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
+parser.add_argument("study", choices=STUDIES)
+parser.add_argument("--tuning", action="store_true", help="other seeds and designs, to develop on")
+parser.add_argument("--quick", action="store_true", help="about a tenth of the work")
+parser.add_argument("--count", type=int, help="problems, or replicates of each design")
+parser.add_argument("-k", default="", help="only designs matching this pattern, as 'power.*dex'")
+parser.add_argument("--worst", type=int, default=0, help="honesty: list this many of each failure")
+parser.add_argument("--seed", type=int, help="honesty: show this one problem and its fit")
+parser.add_argument("--write", action="store_true", help="put the tables in docs/accuracy.md")
+options = parser.parse_args()
+partial = options.tuning or options.quick or options.count or options.k or options.seed is not None
+if options.write and partial:
+    parser.error("--write needs the whole study, on the seeds that are reported")
+
+warnings.simplefilter("ignore", gls.ConvergenceWarning)  # the studies count these themselves
+study = importlib.import_module(f"benchmarks.accuracy.{STUDIES[options.study]}")
+for section, text in study.tables(options):
+    print(f"{section}\n\n{text}", flush=True)
+    if options.write:
+        rewrite("accuracy.md", section, text)

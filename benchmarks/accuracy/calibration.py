@@ -1,14 +1,15 @@
-"""Do 95 % intervals cover 95 % of the time? Rewrites the tables of docs/choosing-a-method.md."""
+"""Coverage of the published estimator's intervals, and of intervals for new rows and devices."""
 
-import argparse
-import warnings
+import re
 from typing import NamedTuple
 
 import numpy as np
 
 import gls
-from benchmarks.markdown import rewrite, table
+from benchmarks.accuracy.measures import replicates
+from benchmarks.markdown import table
 
+REPLICATES = 4000
 SLOPES = np.array([1.5, 1.0, -0.8, 0.6, 1.2, -0.5, 0.9, 0.4])
 
 
@@ -101,23 +102,18 @@ TABLES = {
 }
 
 
-def measure(setting, replicates):
+def measure(setting, count, seed):
     """The slope's bias and the two coverages, in percent."""
-    rng = np.random.default_rng(0)
-    with warnings.catch_warnings(action="ignore", category=gls.ConvergenceWarning):
-        return 100 * np.mean([setting.trial(rng) for _ in range(replicates)], axis=0)
+    rng = np.random.default_rng(seed)
+    return 100 * np.mean([setting.trial(rng) for _ in range(count)], axis=0)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=4000)
-    replicates = parser.parse_args().replicates
+def tables(options):
+    count, seed = replicates(options, REPLICATES), int(options.tuning)
     header = ["setting", "slope bias, %", "confidence, %", "prediction, %"]
-    sections = []
     for title, settings in TABLES.items():
-        rows = [[str(s), *(f"{v:z.1f}" for v in measure(s, replicates))] for s in settings]
-        records = [dict(zip(header, row, strict=True)) for row in rows]
-        sections.append(f"### {title}\n\n{table(records)}")
-        print(sections[-1], flush=True)
-    if replicates == parser.get_default("replicates"):
-        rewrite("choosing-a-method.md", "calibration", "\n".join(sections))
+        chosen = [setting for setting in settings if re.search(options.k, str(setting))]
+        rows = [[str(s), *(f"{v:z.1f}" for v in measure(s, count, seed))] for s in chosen]
+        if rows:
+            records = [dict(zip(header, row, strict=True)) for row in rows]
+            yield f"calibration: {title.lower()}", table(records)

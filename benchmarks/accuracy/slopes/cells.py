@@ -9,6 +9,7 @@ import numpy as np
 REPLICATES = {20: 100, 50: 100, 100: 120, 300: 100, 400: 200, 1000: 60, 10_000: 20}  # by rows
 INTERCEPT, X_SPREAD, X_CORRELATION, Y_ERR, DISPLACEMENT = 2.0, 0.5, 0.5, 0.1, 3.0
 SMALL_X_ERR, LARGE_X_ERR, SCATTER = 0.05, 0.2, 0.3
+FIRST_TUNING_REPLICATE = 1_000_000
 ERROR_PATTERNS = 40  # few enough for the likelihood to work from each pattern's moments
 
 
@@ -80,11 +81,11 @@ class Cell(NamedTuple):
         return true_x, Sample(true_x + x_err * noise[:, :m], y, x_err, y_err)
 
 
-def _orthogonal_array():
+def _orthogonal_array(flip=0):
     """Cross rows, predictors and outliers fully; spread the five two-level factors evenly.
 
     Each block is a 16-run fractional factorial with signs of its own, so any two factors meet
-    equally often at every pair of their levels.
+    equally often at every pair of their levels. `flip` gives the opposite level of each.
     """
     sizes = [(20, 300), (50, 1000), (100, 10_000)]
     outliers = [(("", 0), ("", 0)), (("y", 10), ("y", 20)), (("x", 10), ("x", 20))]
@@ -92,7 +93,7 @@ def _orthogonal_array():
     for block, (size, outlier) in enumerate(itertools.product(sizes, outliers)):
         for run in range(16):
             large, scatter, *rest = (
-                bool(((run & word).bit_count() + (7 * block >> place)) & 1)
+                bool(((run & word).bit_count() + (7 * block >> place) + flip) & 1)
                 for place, word in enumerate(words)
             )
             yield Cell(
@@ -111,3 +112,4 @@ _INTRODUCTORY = [
     for scatter in [0.0, SCATTER]
 ]
 CELLS = _INTRODUCTORY + sorted(_orthogonal_array())
+TUNING_CELLS = sorted(_orthogonal_array(flip=1))

@@ -9,7 +9,8 @@ import numpy as np
 
 import gls
 from benchmarks import ROOT
-from benchmarks.accuracy.cells import REPLICATES
+from benchmarks.accuracy.measures import rms
+from benchmarks.accuracy.slopes import rivals
 
 CACHE = ROOT / "build" / "accuracy"
 METHODS = ("gls", "gls-robust")
@@ -25,12 +26,12 @@ class Measures(NamedTuple):
     replicates: int
 
 
-def rival_rmse(cell):
+def rival_rmse(cell, seeds):
     """By name, with the oracle. The cache is keyed on the data; delete it when a rival changes."""
-    checksum = zlib.crc32(np.column_stack(cell.draw(0)[0]).round(8).tobytes())
-    path = CACHE / f"{checksum:08x}-{REPLICATES[cell.n]}.npz"
+    checksum = zlib.crc32(np.column_stack(cell.draw(seeds[0])[0]).round(8).tobytes())
+    path = CACHE / f"{checksum:08x}-{len(seeds)}.npz"
     if not path.exists():
-        slopes = _rival_slopes(cell)
+        slopes = _rival_slopes(cell, seeds)
         CACHE.mkdir(parents=True, exist_ok=True)
         np.savez(partial := path.with_suffix(".partial.npz"), **slopes)
         partial.replace(path)
@@ -38,19 +39,16 @@ def rival_rmse(cell):
         return {name: _rmse(cell, slopes) for name, slopes in cached.items()}
 
 
-def _rival_slopes(cell):
-    from benchmarks.accuracy import rivals  # slow to import, and needless once cached
-
-    draws = [cell.draw(replicate)[:2] for replicate in range(REPLICATES[cell.n])]
+def _rival_slopes(cell, seeds):
+    draws = [cell.draw(replicate)[:2] for replicate in seeds]
     slopes = {name: [fit(sample) for sample, _ in draws] for name, fit in rivals.RIVALS.items()}
     return slopes | {"oracle": [rivals.oracle(*draw, cell.scatter) for draw in draws]}
 
 
-def measure(cell, more=1):
-    """By method. RMSE uses the rivals' data sets; the rest use `more` times as many."""
-    paired = REPLICATES[cell.n]
+def measure(cell, seeds, paired):
+    """By method. RMSE uses the first `paired` data sets, which are the rivals'."""
     trials = {method: [] for method in METHODS}
-    for replicate in range(paired * more):
+    for replicate in seeds:
         sample, _, fresh = cell.draw(replicate)
         for method in METHODS:
             trials[method].append(_trial(cell, sample, fresh, method))
@@ -90,4 +88,4 @@ def _inside(values, low, high):
 
 
 def _rmse(cell, slopes):
-    return np.sqrt(np.mean((np.asarray(slopes) - cell.slopes) ** 2))
+    return rms(np.asarray(slopes) - cell.slopes)

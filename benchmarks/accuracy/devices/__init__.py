@@ -1,0 +1,1 @@
+"""Simulated multi-device databases, beside a mixed model."""

@@ -1,0 +1,1 @@
+"""Random problems with a known law: how often is the default confidently wrong?"""

@@ -1,0 +1,1 @@
+"""Slopes of ungrouped planes, beside six rivals and an oracle."""
