@@ -51,7 +51,7 @@ class Design(NamedTuple):
         """Fewer of the larger databases, so that every design takes about as long."""
         low, high = self.rows
         rows = self.devices * (high - low) / np.log(high / low)
-        return int(np.clip(round(400 / (1 + rows / 3000 + self.devices / 100), -1), 50, 400))
+        return int(np.clip(round(1400 / (1 + rows / 3000 + self.devices / 100), -1), 200, 1400))
 
     def draw(self, replicate):
         """Return x, y and each row's device. Sizes and centres are drawn afresh each time."""
