@@ -19,8 +19,11 @@ from gls.result.bootstrap import Bootstrap
 from gls.result.comparison import Comparison
 from gls.result.fit import Fit
 from gls.result.fits import Fits
+from gls.result.forecast import Forecast
 from gls.result.leave_one_out import LeaveOneOut
 from gls.result.storage import load
+from gls.selection.result import Selection
+from gls.selection.search import select
 
 if TYPE_CHECKING:
     from gls import fusion as fusion
@@ -37,9 +40,11 @@ __all__ = [
     "Family",
     "Fit",
     "Fits",
+    "Forecast",
     "InputError",
     "LeaveOneOut",
     "Objective",
+    "Selection",
     "__version__",
     "asymmetric",
     "between",
@@ -52,6 +57,7 @@ __all__ = [
     "load",
     "read_table",
     "relative",
+    "select",
     "show_config",
     "student_t",
 ]

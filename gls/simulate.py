@@ -20,6 +20,7 @@ __all__ = [
     "THRESHOLD_Y_ERR",
     "errors_in_variables",
     "line_with_outlier",
+    "multi_machine",
     "noisy_power_law",
     "threshold_database",
 ]
@@ -98,6 +99,78 @@ def threshold_database(seed: Any = 0) -> Columns:
         for name, percent in (THRESHOLD_X_ERR | {"PTHR": THRESHOLD_Y_ERR}).items()
     }
     return {"TOK": np.array(list(_DEVICES))[device], **measured}
+
+
+def multi_machine(
+    exponents: Sequence[float] = (1.0, -0.7, 0.5),
+    *,
+    prefactor: float = 1.0,
+    devices: int = 12,
+    rows: int | Sequence[int] = 50,
+    offset_spread: float = 0.15,
+    slope_spread: float = 0.1,
+    x_err: ArrayLike = 0.05,
+    y_err: float = 0.1,
+    scatter: float = 0.05,
+    outliers: float = 0.0,
+    outlier_shift: float = 1.0,
+    between: ArrayLike = 0.6,
+    within: ArrayLike = 0.3,
+    seed: Any = 0,
+) -> Columns:
+    """Simulate devices that each follow a power law of their own, near a common one.
+
+    Every spread and error is the standard deviation of a natural log, so 0.05 is about 5 %.
+
+    Parameters
+    ----------
+    exponents : sequence of float, default (1, -0.7, 0.5)
+        Of the common law. An exponent of 0 is 0 in every device.
+    prefactor : float, default 1
+    devices : int, default 12
+    rows : int or sequence of int, default 50
+        Of every device, or of each.
+    offset_spread, slope_spread : float, default 0.15 and 0.1
+        How the devices differ: in their level at their own centre, and in each exponent.
+    x_err, y_err, scatter : float, default 0.05, 0.1 and 0.05
+        The measurement errors, and the scatter of the true y about the device's law.
+    outliers, outlier_shift : float, default 0 and 1
+        The share of the rows that are displaced, and what is added to their log y.
+    between, within : float, default 0.6 and 0.3
+        The spread of the devices' centres about x = 1, and of the true x about a centre. These and
+        `x_err` may have a value for each predictor.
+    seed : int or numpy.random.Generator, default 0
+
+    Returns
+    -------
+    dict
+        ``device``, from "D1"; ``x1``, ``x2``, ...; ``y``; and the mask ``outlier``.
+    """
+    rng, count, m = _generator(seed), _count(devices, "devices"), np.size(exponents)
+    if np.shape(rows) not in ((), (count,)):
+        raise InputError(f"rows is one number, or one for each of the {count} devices.")
+    if not 0 <= outliers <= 1:
+        raise InputError(f"outliers is a share, between 0 and 1; got {outliers}.")
+    device = np.arange(count).repeat([_count(n, "rows") for n in np.broadcast_to(rows, count)])
+    n, slopes = len(device), np.ravel(exponents)
+
+    def draw(spread: ArrayLike, what: str, *shape: int) -> Floats:
+        return rng.normal(0, _deviations(spread, shape, what))
+
+    apart = draw(within, "within", n, m)
+    true = draw(between, "between", count, m)[device] + apart
+    departures = draw(slope_spread, "slope_spread", count, m) * (slopes != 0)
+    y = true @ slopes + np.vecdot(apart, departures[device])
+    y += draw(offset_spread, "offset_spread", count)[device]
+    y += draw(scatter, "scatter", n) + draw(y_err, "y_err", n)
+    x = np.exp(true + draw(x_err, "x_err", n, m))
+    outlier = rng.permutation(n) < round(outliers * n)
+    return {
+        "device": np.array([f"D{g + 1:0{len(str(count))}}" for g in range(count)])[device],
+        **{f"x{j + 1}": x[:, j] for j in range(m)},
+        "y": prefactor * np.exp(y + outlier_shift * outlier),
+        "outlier": outlier,
+    }
 
 
 def line_with_outlier(runs: int = 1, *, seed: Any = 0) -> Columns:

@@ -81,3 +81,23 @@ def test_outliers_in_one_flat_x():
 def test_bad_arguments_are_named(bad):
     with pytest.raises(gls.InputError, match=next(iter(bad))):
         simulate.errors_in_variables(**bad)
+
+
+def test_multi_machine_has_the_stated_spreads():
+    rows = gls.simulate.multi_machine([1.0, 0.0], devices=300, rows=40, x_err=0.1, outliers=0.02)
+    fit = gls.fit(["x1", "x2"], "y", data=rows, model="loglinear", x_err="10%", groups="device")
+    assert list(fit.params.values()) == pytest.approx([1, 1, 0], abs=0.03)
+    assert fit.offset_spread == pytest.approx(0.15, rel=0.15)
+    assert rows["outlier"].sum() == 240
+    assert fit.outliers[rows["outlier"]].mean() > 0.9
+    exact = gls.simulate.multi_machine([1.0, 0.0], devices=300, x_err=0, y_err=0, scatter=0)
+    own = gls.fit_many(["x1", "x2"], "y", by="device", data=exact, model="loglinear", method="ols")
+    assert np.std(own.params["x1"]) == pytest.approx(0.1, rel=0.15)
+    np.testing.assert_allclose(own.params["x2"], 0, atol=1e-9)
+
+
+def test_multi_machine_takes_a_size_for_each_device():
+    rows = gls.simulate.multi_machine(devices=2, rows=[1, 3])
+    assert rows["device"].tolist() == ["D1", "D2", "D2", "D2"]
+    with pytest.raises(gls.InputError, match="each of the 3 devices"):
+        gls.simulate.multi_machine(devices=3, rows=[1, 3])

@@ -1,0 +1,1 @@
+"""Which predictors belong in the law: `candidates` -> `sums` -> `screen` -> `search`."""
