@@ -34,10 +34,14 @@ def fit(
     *,
     data: Any = None,
     model: str | Callable[..., Any] = "linear",
+    scale: str | None = None,
+    categories: Any = None,
     x_err: Any = None,
     y_err: Any = None,
     err: Mapping[str, Any] | None = None,
     corr: Mapping[tuple[str, str], Any] | None = None,
+    upper_limit: Any = None,
+    lower_limit: Any = None,
     groups: Any = None,
     clusters: Any = None,
     weights: Any = None,
@@ -62,9 +66,16 @@ def fit(
         or a dict of columns.
     data : table, optional
         Anything indexed by column name: pandas, Polars, Arrow, Astropy, a dict.
-    model : {"linear", "loglinear", "power"} or callable, default "linear"
-        A plane; a power law fitted on logs; a power law fitted on the original scale; or
-        ``f(x, a, b, ...)`` as for `scipy.optimize.curve_fit`.
+    model : {"linear", "loglinear", "power"}, str or callable, default "linear"
+        A plane; a power law fitted on logs; a power law fitted on the original scale; a law
+        written in the predictors' names, such as ``"E + A / N**alpha"``, whose other names are
+        the parameters; or ``f(x, a, b, ...)`` as for `scipy.optimize.curve_fit`.
+    scale : {"linear", "log"}, optional
+        Whether a written law or a function is fitted to y or to its log. By default "log" if y's
+        errors are in `dex`. Otherwise "gls-robust" chooses from the data, unless given `sigma_obs`.
+    categories : list of str or dict, optional
+        Columns of labels, for a built-in model. Each level after the first has a parameter such as
+        ``WALMAT[W]``: a shift in a plane, a factor in a power law.
     x_err, y_err : optional
         One standard deviation: a number, an array, a column name, ``"5%"``, `relative`, `dex` or
         `by_group`. `x_err` is one for all predictors, an (n, m) array or a dict by name; those
@@ -74,6 +85,8 @@ def fit(
         expression in `x` and `y`, with the correlations that shared columns cause.
     corr : dict, optional
         The correlation of two errors, by pair of names: a number or a column.
+    upper_limit, lower_limit : array_like or str, optional
+        True in the rows where y is such a limit, and not a measurement.
     groups : array_like or str, optional
         Labels, such as devices; each has a scatter of its own, and see `group_effects`.
     clusters : array_like or str, optional
@@ -89,7 +102,8 @@ def fit(
         and their slopes; in their offsets alone, as they always do for a function; or not at all.
     sigma_obs : {"constant", "relative", "scaled"}, optional
         The observed spread: a constant, or a multiple of ``|y|`` or of sigma_mod. By default
-        "relative" for "power", "scaled" for a function, else "constant". For "gls-robust",
+        "relative" for "power", "scaled" for a law of your own on the linear scale, else
+        "constant". For "gls-robust",
         "relative" makes the intrinsic scatter a fraction of the mean.
     family : {"normal", "laplace", "logistic"} or Family, default "normal"
         The errors' distribution; see also `student_t`.
@@ -132,10 +146,14 @@ def fit(
             threads,
             data=data,
             model=model,
+            scale=scale,
+            categories=categories,
             x_err=x_err,
             y_err=y_err,
             err=err,
             corr=corr,
+            upper_limit=upper_limit,
+            lower_limit=lower_limit,
             groups=groups,
             clusters=clusters,
             weights=weights,

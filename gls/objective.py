@@ -19,8 +19,11 @@ from gls.threads import Threads
 _DATA_OPTIONS = (
     "data",
     "model",
+    "scale",
+    "categories",
     "x_err",
     "y_err",
+    "err",
     "corr",
     "groups",
     "clusters",
@@ -37,13 +40,14 @@ class Objective:
 
     ``objective(theta)`` returns ``(value, gradient)``, ready for
     ``scipy.optimize.minimize(objective, objective.start, jac=True)``. `theta` is the parameters in
-    order, with the log of a prefactor, then the log of each group's scale, groups sorted.
+    order, with the logs of factors, then the log of each group's scale, groups sorted.
 
     Parameters
     ----------
     x, y, workers, **options
-        The data arguments of `fit`: `data`, `model`, `x_err`, `y_err`, `corr`, `groups`,
-        `clusters`, `weights`, `sigma_obs`, `family`, `start` and `missing`.
+        The data arguments of `fit`: `data`, `model`, `scale`, `categories`, `x_err`, `y_err`,
+        `err`, `corr`, `groups`, `clusters`, `weights`, `sigma_obs`, `family`, `start` and
+        `missing`.
 
     Attributes
     ----------
@@ -74,8 +78,8 @@ class Objective:
         groups = problem.group_names
         labels = [""] if groups is None else [f"[{label}]" for label in groups]
         self.names = [*model.parameters, *(f"log sigma_obs{label}" for label in labels)]
-        if model.logs_x:
-            self.names[0] = "log prefactor"
+        for j in model.factors:
+            self.names[j] = f"log {self.names[j]}"
         self._idle: list[_Buffers] = []  # one for each thread that calls
 
     @property

@@ -10,7 +10,7 @@ from gls.arrays import Floats
 from gls.exceptions import InputError, import_extra
 from gls.families import Family
 from gls.inputs.columns import mask_of, name_rows, plain_arrow
-from gls.options import DEFAULT_METHOD, POWER_LAWS
+from gls.options import DEFAULT_METHOD, MODELS, POWER_LAWS
 from gls.problem.restrictions import Constraint
 
 import_extra("sklearn", "sklearn")
@@ -30,14 +30,14 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
 
     Parameters
     ----------
-    model : {"linear", "loglinear", "power"} or callable, default "linear"
+    model : {"linear", "loglinear", "power"}, str or callable, default "linear"
         As for `gls.fit`. A function gets x as (features, samples).
     method : str, default "gls-robust"
         As for `gls.fit`. The default needs no error bars.
     x_err, y_err : optional
         Errors that hold for any rows, such as ``"5%"`` or a dict by feature name. Errors by row
         go to `fit`, so that cross-validation splits them.
-    corr, sigma_obs, family, fixed, bounds, constraints, start, workers : optional
+    scale, corr, sigma_obs, family, fixed, bounds, constraints, start, workers : optional
         As for `gls.fit`. Features without names are "x1", "x2", ..., and the target is "y".
 
     Attributes
@@ -45,7 +45,7 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
     result_ : gls.Fit
         The whole fit: errors, intervals, outliers, summary and bootstrap.
     coef_ : ndarray of shape (n_features_in_,)
-        The slopes, or a power law's exponents. A model function has none; see ``result_.params``.
+        The slopes, or a power law's exponents. Your own law has none; see ``result_.params``.
     intercept_ : float
         The intercept, or the natural log of a power law's prefactor.
     n_features_in_ : int
@@ -59,8 +59,10 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
     array([2.])
     """
 
-    # Errors that are passed are meant to be used. `groups` usually belong to the splitter alone.
-    __metadata_request__fit: ClassVar = {"x_err": True, "y_err": True, "groups": False}
+    # Errors and limits are passed to be used. `groups` usually belong to the splitter alone.
+    __metadata_request__fit: ClassVar = {"groups": False} | dict.fromkeys(
+        ("x_err", "y_err", "upper_limit", "lower_limit"), True
+    )
 
     def __init__(
         self,
@@ -69,6 +71,7 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
         method: str = DEFAULT_METHOD,
         x_err: Any = None,
         y_err: Any = None,
+        scale: str | None = None,
         corr: Mapping[tuple[str, str], float] | None = None,
         sigma_obs: str | None = None,
         family: str | Family = "normal",
@@ -82,6 +85,7 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
         self.method = method
         self.x_err = x_err
         self.y_err = y_err
+        self.scale = scale
         self.corr = corr
         self.sigma_obs = sigma_obs
         self.family = family
@@ -101,6 +105,8 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
         y_err: Any = None,
         groups: Any = None,
         clusters: Any = None,
+        upper_limit: Any = None,
+        lower_limit: Any = None,
     ) -> Self:
         """Fit the law.
 
@@ -113,7 +119,7 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
         x_err : array_like of shape (n_samples, n_features), optional
         y_err : array_like of shape (n_samples,), optional
             Standard deviations, when the constructor was given none.
-        groups, clusters : array_like of shape (n_samples,), optional
+        groups, clusters, upper_limit, lower_limit : array_like of shape (n_samples,), optional
             As for `gls.fit`.
 
         Returns
@@ -131,6 +137,7 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         if hasattr(self, "feature_names_in_"):
             X = dict(zip(self.feature_names_in_, X.T, strict=True))
+        options |= {"upper_limit": upper_limit, "lower_limit": lower_limit}
         self.result_ = fitting.fit(
             X, y, weights=sample_weight, groups=groups, clusters=clusters, **options
         )
@@ -170,13 +177,14 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = tags.target_tags.positive_only = self.model in POWER_LAWS
+        tags.input_tags.positive_only = self.model in POWER_LAWS
+        tags.target_tags.positive_only = self.model in POWER_LAWS or self.scale == "log"
         return tags
 
     def _built_in_parameters(self) -> Floats:
         check_is_fitted(self, "result_")
-        if callable(self.model):
-            raise AttributeError("A model function has no coef_ or intercept_; see result_.params.")
+        if self.model not in MODELS:
+            raise AttributeError("Your own law has no coef_ or intercept_; see result_.params.")
         return np.array(list(self.result_.params.values()))
 
 

@@ -49,6 +49,7 @@ def read_problem(
     *,
     model: str | Callable[..., Any] = "linear",
     method: str = DEFAULT_METHOD,
+    scale: str | None = None,
     sigma_obs: str | None = None,
     family: str | Family = "normal",
     group_effects: str | None = None,
@@ -62,7 +63,8 @@ def read_problem(
     dataset = read_dataset(
         x, y, positive=isinstance(model, str) and model in POWER_LAWS, threads=threads, **data
     )
-    law, shape = read_model(model, dataset), as_family(family)
+    law = read_model(model, dataset, scale, list(start) if hasattr(start, "items") else ())
+    shape = as_family(family)
     form = read_form(sigma_obs, law)
     if not isinstance(method, str) or method not in ESTIMATORS:
         raise unknown_name("method", method, ESTIMATORS)
@@ -70,10 +72,9 @@ def read_problem(
     estimator = _estimator(method, form, shape, effects)
     restrictions = read_restrictions(law, fixed, bounds, constraints, start)
     estimator.check(dataset)
-    problem = pose(
-        dataset, law, method, form, shape, restrictions, estimator.uses_error_bars, threads
+    return pose(
+        dataset, law, method, form, shape, restrictions, estimator.uses_error_bars, threads, effects
     )
-    return problem._replace(group_effects=effects)
 
 
 def _read_group_effects(effects: str | None, method: str, has_groups: bool) -> str:

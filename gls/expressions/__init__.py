@@ -11,8 +11,16 @@
 from gls.expressions.derivatives import derivative, sensitivity
 from gls.expressions.graph import Node, apply
 from gls.expressions.operations import is_absent
-from gls.expressions.parsing import MAX_DEPTH, MAX_LENGTH, Expression, parse, quote
-from gls.expressions.program import Program
+from gls.expressions.parsing import (
+    MAX_DEPTH,
+    MAX_LENGTH,
+    Expression,
+    as_written,
+    parse,
+    quote,
+    substitute,
+)
+from gls.expressions.program import Program, StagedProgram
 
 __all__ = [
     "MAX_DEPTH",
@@ -20,10 +28,13 @@ __all__ = [
     "Expression",
     "Node",
     "Program",
+    "StagedProgram",
     "apply",
+    "as_written",
     "derivative",
     "is_absent",
     "parse",
     "quote",
     "sensitivity",
+    "substitute",
 ]

@@ -46,12 +46,12 @@ def _change(f: Node, changes: list[Node], relatives: list[Node]) -> Node:
         case "min" | "max", (a, b):
             return _choose(apply("<=" if f.operation == "min" else ">=", a, b), *changes)
         case "log" | "log10" | "log2", _:
-            return _times(_PER_NATURAL_LOG[f.operation], relatives[0])
+            return times(_PER_NATURAL_LOG[f.operation], relatives[0])
         case "/", (_, b):
-            return _over(_minus(changes[0], _times(f, changes[1])), b)
+            return _over(_minus(changes[0], times(f, changes[1])), b)
         case operation, arguments if operation in _PARTIALS:
-            times = _steep_times if operation in _STEEP_AT_ZERO else _times
-            return reduce(_plus, map(times, _PARTIALS[operation](f, *arguments), changes))
+            product = _steep_times if operation in _STEEP_AT_ZERO else times
+            return reduce(plus, map(product, _PARTIALS[operation](f, *arguments), changes))
     return ZERO
 
 
@@ -59,13 +59,13 @@ def _relative_change(f: Node, changes: list[Node], relatives: list[Node]) -> Nod
     """Return the change in ``log |f|``, where it is simpler than the change in f over f."""
     match f.operation, f.arguments:
         case "*", _:
-            return _plus(*relatives)
+            return plus(*relatives)
         case "/", _:
             return _minus(*relatives)
         case "**", (a, b):
-            return _plus(_times(b, relatives[0]), _times(_log_of_base(a), changes[1]))
+            return plus(times(b, relatives[0]), times(_log_of_base(a), changes[1]))
         case "abs" | "negative" | "sqrt" | "square", _:
-            return _times({"sqrt": 0.5, "square": 2}.get(f.operation, 1), relatives[0])
+            return times({"sqrt": 0.5, "square": 2}.get(f.operation, 1), relatives[0])
         case "exp", _:
             return changes[0]
         case "+" | "-" | "hypot" | "min" | "max" | "where", _ if relatives[-1] is relatives[-2]:
@@ -82,25 +82,25 @@ _PARTIALS: dict[str, Callable[..., list[Node | float]]] = {
     "-": lambda f, a, b: [1, -1],
     "*": lambda f, a, b: [b, a],
     "steep_times": lambda f, a, b: [b, a],
-    "%": lambda f, a, b: [1, _times(-1, apply("//", a, b))],
+    "%": lambda f, a, b: [1, times(-1, apply("//", a, b))],
     "**": lambda f, a, b: _power_partials(f, a, b),
     "lowered_power": lambda f, _, a, b: [0, *_power_partials(f, a, _minus(b, ONE))],
     "negative": lambda f, a: [-1],
-    "square": lambda f, a: [_times(2, a)],
+    "square": lambda f, a: [times(2, a)],
     "abs": lambda f, a: [apply("copysign", 1, a)],
     "sqrt": lambda f, a: [apply("/", 0.5, f)],
     "exp": lambda f, a: [f],
     "expm1": lambda f, a: [apply("exp", a)],
-    "log1p": lambda f, a: [_over(ONE, _plus(ONE, a))],
+    "log1p": lambda f, a: [_over(ONE, plus(ONE, a))],
     "hypot": lambda f, a, b: [_over(a, f), _over(b, f)],
     "sin": lambda f, a: [apply("cos", a)],
-    "cos": lambda f, a: [_times(-1, apply("sin", a))],
-    "tan": lambda f, a: [_plus(ONE, _square(f))],
+    "cos": lambda f, a: [times(-1, apply("sin", a))],
+    "tan": lambda f, a: [plus(ONE, _square(f))],
     "arcsin": lambda f, a: [_over(ONE, apply("cos", f))],
     "arccos": lambda f, a: [apply("/", -1, apply("sin", f))],
-    "arctan": lambda f, a: [_over(ONE, _plus(ONE, _square(a)))],
+    "arctan": lambda f, a: [_over(ONE, plus(ONE, _square(a)))],
     "arctan2": lambda f, a, b: [
-        _over(own, _plus(_square(a), _square(b))) for own in (b, _times(-1, a))
+        _over(own, plus(_square(a), _square(b))) for own in (b, times(-1, a))
     ],
     "sinh": lambda f, a: [apply("cosh", a)],
     "cosh": lambda f, a: [apply("sinh", a)],
@@ -111,28 +111,30 @@ _PARTIALS: dict[str, Callable[..., list[Node | float]]] = {
 
 def _power_partials(f: Node, base: Node, exponent: Node) -> list[Node | float]:
     lowered = ONE if exponent.constant == 1 else apply("lowered_power", f, base, exponent)
-    return [_times(exponent, lowered), _times(f, _log_of_base(base))]
+    return [times(exponent, lowered), times(f, _log_of_base(base))]
 
 
 def _log_of_base(base: Node) -> Node:
     """Return the log, but 0 at 0: there ``base**b * log(base)`` tends to 0, as for a zero dose."""
-    return apply("log", _plus(base, apply("not", base)))
+    return apply("log", plus(base, apply("not", base)))
 
 
 # Arithmetic that drops the zeros and ones of which derivatives are full.
 
 
-def _plus(a: Node, b: Node) -> Node:
+def plus(a: Node, b: Node) -> Node:
+    """Return a + b."""
     if b.operation == "negative":
         return _minus(a, b.arguments[0])
     return b if a.constant == 0 else a if b.constant == 0 else apply("+", a, b)
 
 
 def _minus(a: Node, b: Node) -> Node:
-    return a if b.constant == 0 else _times(-1, b) if a.constant == 0 else apply("-", a, b)
+    return a if b.constant == 0 else times(-1, b) if a.constant == 0 else apply("-", a, b)
 
 
-def _times(factor: Node | float, b: Node) -> Node:
+def times(factor: Node | float, b: Node) -> Node:
+    """Return factor * b."""
     a = factor if isinstance(factor, Node) else leaf("number", factor)
     for first, second in (a, b), (b, a):
         if first.constant == 0:
@@ -146,7 +148,7 @@ def _times(factor: Node | float, b: Node) -> Node:
 
 
 def _steep_times(slope: Node | float, change: Node) -> Node:
-    product = _times(slope, change)
+    product = times(slope, change)
     varies = isinstance(slope, Node) and slope.constant is None and change.constant is None
     return apply("steep_times", slope, change) if varies else product
 

@@ -3,7 +3,7 @@
 import ast
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial, reduce
 from typing import Any
@@ -96,12 +96,31 @@ def quote(name: str) -> str:
     return name if is_plain else f"`{name.replace('`', '``')}`"
 
 
+def substitute(text: str, values: Mapping[str, object]) -> str:
+    """Return a formula on one line, with values in the place of some names."""
+
+    def replaced(token: re.Match[str]) -> str:
+        name = (token["quoted"] or "").replace("``", "`") or token["word"]
+        if name not in values or text[token.end() :].lstrip().startswith("("):
+            return token[0]
+        shown = str(values[name])
+        return f"({shown})" if shown.startswith("-") else shown
+
+    return " ".join(_TOKEN.sub(replaced, text).split())
+
+
+def as_written(text: str) -> Node:
+    """Return a valid formula's graph with nothing computed or simplified, to display."""
+    tree, leaves, indent = _read(text)
+    return _Builder(leaves, indent, lambda name, *nodes: Node(name, nodes)).build(tree, 0)
+
+
 class _Fault(Exception):
     """A reason, and the position in the text."""
 
 
-@lru_cache(maxsize=256)
-def _parse(text: str) -> Expression:
+def _read(text: str) -> tuple[ast.expr, dict[int, Node], int]:
+    """Return Python's tree of the outline, the leaves by position, and the tree's offset."""
     outline, leaves = _outline(text)
     indent = len(outline) - len(outline.lstrip())
     try:
@@ -114,7 +133,13 @@ def _parse(text: str) -> Expression:
         raise _Fault(reason, position) from None
     except (RecursionError, MemoryError):  # how Python's parser reports its own limit on depth
         raise _too_deep(0) from None
-    builder = _Builder(leaves, indent)
+    return tree, leaves, indent
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str) -> Expression:
+    tree, leaves, indent = _read(text)
+    builder = _Builder(leaves, indent, apply)
     gives_labels = builder.is_text(tree)
     root = builder.build(tree, 0, gives_labels)
     labels = frozenset(name for name, is_label in builder.names.items() if is_label)
@@ -154,8 +179,8 @@ def _outline(text: str) -> tuple[str, dict[int, Node]]:
 class _Builder:
     """Turns Python's tree of an outline into nodes, and refuses all that is not arithmetic."""
 
-    def __init__(self, leaves: dict[int, Node], indent: int) -> None:
-        self._leaves, self._indent = leaves, indent
+    def __init__(self, leaves: dict[int, Node], indent: int, apply: Callable[..., Node]) -> None:
+        self._leaves, self._indent, self._apply = leaves, indent, apply
         self.names: dict[str, bool] = {}  # whether each stands for labels
 
     def build(self, tree: ast.expr, depth: int, as_text: bool = False) -> Node:
@@ -166,7 +191,7 @@ class _Builder:
             return self._operand(tree, as_text)
         if as_text and not (isinstance(tree, ast.Call) and self._function(tree) == "where"):
             raise self._fault("this is a number, where text is expected", tree)
-        part = partial(self.build, depth=depth + 1)
+        part, apply = partial(self.build, depth=depth + 1), self._apply
         match tree:
             case ast.BinOp(left, operator, right) if type(operator) in _ARITHMETIC:
                 return apply(_ARITHMETIC[type(operator)], part(left), part(right))
@@ -195,6 +220,7 @@ class _Builder:
         return isinstance(tree, ast.Name) and self._leaf(tree).operation == "text"
 
     def _test(self, left: ast.expr, operator: ast.cmpop, right: ast.expr, depth: int) -> Node:
+        apply = self._apply
         if isinstance(operator, ast.In | ast.NotIn):
             if not (isinstance(right, ast.Tuple | ast.List) and right.elts):
                 raise self._fault('in needs a list, such as ["JET", "AUG"]', right)

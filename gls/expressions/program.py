@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gls.expressions.graph import Node, in_order
+from gls.expressions.graph import Node, apply, in_order, leaf
 from gls.expressions.operations import OPERATIONS
 
 
@@ -56,3 +56,32 @@ class Program:
                     kind = float if operation in ("name", "number") else object
                     results.append(np.asarray(given, kind))
         return [results[k] for k in self._outputs]
+
+
+class StagedProgram:
+    """A program that is run many times. What does not depend on its `parameters` is done once."""
+
+    def __init__(self, outputs: Iterable[Node], parameters: Iterable[str]) -> None:
+        outputs = list(outputs)
+        later = {leaf("name", name): leaf("name", name) for name in parameters}
+        early: dict[Node, Node] = {}  # each with the input that stands for it later
+
+        def staged(node: Node) -> Node:
+            if node in later or node.constant is not None:
+                return later.get(node, node)
+            return early.setdefault(node, leaf("name", f"\0{len(early)}"))
+
+        for node in in_order(outputs):
+            if any(own in later for own in node.arguments):
+                later[node] = apply(node.operation, *map(staged, node.arguments))
+        self._later = Program([staged(node) for node in outputs])
+        self._early, self._names = Program(early), [own.value for own in early.values()]
+        self.n_outputs = len(outputs)
+
+    def prepare(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the results of the first stage, from all the inputs but the parameters."""
+        return dict(zip(self._names, self._early(inputs), strict=True))
+
+    def __call__(self, prepared: dict[str, Any], parameters: dict[str, Any]) -> list[Any]:
+        """Return the outputs, as `Program` does."""
+        return self._later(prepared | parameters)

@@ -114,14 +114,15 @@ def _against_fit(data: Any, fit: Fit, names: Mapping[str, str] | None, si: bool)
     formulas = formulas_of(model)
     further = [own for name, text in formulas for own in (name, text, *columns_in(text))]
     plasmas = Plasmas(data, own_names(names, further), si, checked=False)
+    units = (*model.units[: len(formulas) - 1], model.units[-1])
     *predictors, measured = np.broadcast_arrays(
-        *(plasmas.read(text, unit) for (_, text), unit in zip(formulas, model.units, strict=True))
+        *(plasmas.read(text, unit) for (_, text), unit in zip(formulas, units, strict=True))
     )
     missing = np.isnan(predictors).any(axis=0)
     points = {name: data[name] for name in column_names(data) or () if name not in further}
     points |= {  # a fit refuses gaps
         name: np.where(missing, 1.0, values)
-        for name, values in zip(model.predictors, predictors, strict=True)
+        for name, values in zip(model.numeric_predictors, predictors, strict=True)
     }
     ratios = np.where(missing, np.nan, measured / fit.predict(points))
     known = ratios[~np.isnan(ratios)]

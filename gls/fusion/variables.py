@@ -75,10 +75,13 @@ def own_names(names: Mapping[str, str] | None, further: Iterable[str] = ()) -> d
 
 
 def formulas_of(model: Model) -> list[tuple[str, str]]:
-    """Return the name and the formula of each predictor of a fit, and then of its response."""
+    """Return the name and formula of each numeric predictor of a fit, then of its response."""
     names = (*model.predictors, model.response)
-    definitions = getattr(model, "definitions", None) or [None] * len(names)
-    return [(name, own.text if own else name) for name, own in zip(names, definitions, strict=True)]
+    definitions = model.definitions or [None] * len(names)
+    found = [
+        (name, own.text if own else name) for name, own in zip(names, definitions, strict=True)
+    ]
+    return [*found[: len(model.numeric_predictors)], found[-1]]
 
 
 def columns_in(text: str) -> tuple[str, ...]:

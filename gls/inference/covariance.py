@@ -16,8 +16,8 @@ def user_covariance(
 ) -> Floats:
     """Return the covariance of the users' parameters `values`, from that of theta."""
     jacobian = natural_matrix.copy()
-    if model.logs_x:
-        jacobian[..., 0, :] *= values[..., :1]
+    for j in model.factors:
+        jacobian[..., j, :] *= values[..., j, None]
     for name in fixed:
         jacobian[..., model.parameters.index(name), :] = 0
     with np.errstate(all="ignore"):  # an unverified prefactor may be infinite

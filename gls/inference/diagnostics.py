@@ -169,16 +169,18 @@ def extrapolation(law: Law, cloud: Cloud, points: Floats, shape: tuple[int, ...]
     past *= reciprocal(np.sqrt(np.diag(cloud.covariance)))[:, None]
     past[np.abs(past) < EDGE] = 0
     beyond = {
-        name: own.reshape(shape)[()] for name, own in zip(law.model.predictors, past, strict=True)
+        name: own.reshape(shape)[()]
+        for name, own in zip(law.model.numeric_predictors, past, strict=False)
     }
     return Extrapolation(distance, distance / (cloud.radius or np.nan), beyond)
 
 
 def ranges(law: Law, cloud: Cloud) -> dict[str, tuple[float, float]]:
-    """Return each predictor's least and greatest value."""
+    """Return each numeric predictor's least and greatest value."""
     ends = np.array([cloud.low, cloud.high]) * law.scales[:-1] + law.centres[:-1]
-    low, high = (np.exp(ends) if law.model.logs_x else ends).tolist()
-    return dict(zip(law.model.predictors, zip(low, high, strict=True), strict=True))
+    names = law.model.numeric_predictors
+    low, high = (np.exp(ends) if law.model.logs_x else ends)[:, : len(names)].tolist()
+    return dict(zip(names, zip(low, high, strict=True), strict=True))
 
 
 def _precision(covariance: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gls.arrays import Floats
-from gls.inputs.points import read_points
+from gls.inputs.points import by_predictor, read_points
 from gls.models.interface import Normalisation
 from gls.models.model import Model
 from gls.problem.restrictions import Restrictions
@@ -47,7 +47,9 @@ class Law:
 
     def read(self, x: Any) -> tuple[Floats, tuple[int, ...]]:
         """Return a user's points as (predictors, points), and the shape of a result."""
-        return read_points(x, self.model.predictors, self.model.units, self.model.logs_x)
+        model = self.model
+        x = by_predictor(x, model.numeric_predictors, model.definitions, model.categories)
+        return read_points(x, model.predictors, model.units, model.n_logged)
 
     def predict(self, points: Floats, theta: Floats | None = None) -> Floats:
         """Return the law's value at the points; one row for each theta, if several are given."""
@@ -64,7 +66,9 @@ class Law:
 
     def normalised(self, points: Floats) -> Floats:
         """Return the points as the kernels would hold them."""
-        values = (np.log(points) if self.model.logs_x else points) - self.centres[:-1, None]
+        values, logged = points.copy(), slice(self.model.n_logged)
+        np.log(values[logged], values[logged])
+        values -= self.centres[:-1, None]
         values /= self.scales[:-1, None]
         return values
 

@@ -16,7 +16,8 @@ def measured_values(problem: Problem, j: int) -> Floats:
 
 def is_logged(problem: Problem, j: int) -> bool:
     """Tell whether variable j is fitted as its log."""
-    return problem.model.logs_y if j in (-1, problem.table.n_predictors) else problem.model.logs_x
+    model = problem.model
+    return model.logs_y if j in (-1, problem.table.n_predictors) else j < model.n_logged
 
 
 def error_term(problem: Problem, j: int) -> int | None:

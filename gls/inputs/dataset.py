@@ -8,6 +8,7 @@ import numpy as np
 
 from gls.arrays import Floats, Mask
 from gls.exceptions import InputError, unknown_name
+from gls.inputs.categories import Category, indicators
 from gls.inputs.columns import Column, as_numbers, name_rows
 from gls.inputs.correlations import Correlation, refuse_impossible
 from gls.inputs.derived import Definition, ExpressionReader
@@ -33,7 +34,7 @@ class Dataset(NamedTuple):
     flat: bool  # x was one flat array, and a user's function takes it so
     used: Mask | None = None  # which of the caller's rows these are, if some were dropped
     limits: Floats | None = None  # 1 where y is an upper limit, -1 a lower; None if no row is one
-    categories: Sequence[tuple[str, Labels]] = ()
+    categories: Sequence[tuple[Category, Labels]] = ()
     definitions: Sequence[Definition | None] = ()  # for each variable
 
     @property
@@ -99,6 +100,11 @@ def read_dataset(
             later.append(Check(what, gaps, FINITE, reader.columns_of.get(what, ())))
         return found
 
+    def category(name: str, value: Any) -> tuple[Category, Labels]:
+        found = labels(value, f"categories ({name!r})")
+        definition = reader.define(Column(name, np.empty(0), None), _text_of(value))
+        return Category.of(name, found, definition and definition._replace(typical=None)), found
+
     group_labels = None if groups is None else labels(groups, "groups")
     upper = numbers(upper_limit, "upper_limit", FINITE)
     lower = numbers(lower_limit, "lower_limit", FINITE)
@@ -122,7 +128,7 @@ def read_dataset(
         flat,
         None,
         limits,
-        [(name, labels(own, f"categories ({name!r})")) for name, own in _named(categories)],
+        [category(name, own) for name, own in _named(categories)],
         list(map(reader.define, variables, texts)),
     )
     checks += errors.checks + later
@@ -133,6 +139,38 @@ def read_dataset(
             _take_correlations(errors.stated, dataset.used), errors.names, dataset.name_rows
         )
     return dataset if limits is None else _with_checked_limits(dataset, upper, lower)
+
+
+def with_level_columns(dataset: Dataset) -> Dataset:
+    """Return the dataset with an exact predictor for each level of a category after its first."""
+    if not dataset.categories:
+        return dataset
+    *x, y = dataset.variables
+    names = [name for category, _ in dataset.categories for name in category.columns]
+    if len(x) + len(names) > MAX_PREDICTORS:
+        raise InputError(
+            f"categories adds {len(names)} parameters, and with x there may be {MAX_PREDICTORS}. "
+            "For labels that are many, such as devices or discharges, use groups=."
+        )
+    taken = [own.name for own in x] + [own.name for own, _ in dataset.categories] + names
+    if len(set(taken)) < len(taken):
+        twice = Counter(taken).most_common(1)[0][0]
+        raise InputError(f"x and categories name {twice!r} twice; give it once.")
+    values = [own for kind, labels in dataset.categories for own in indicators(labels.codes, kind)]
+    absent = [None] * len(names)
+    return dataset._replace(
+        variables=[*x, *map(Column, names, values, absent), y],
+        errors=[*dataset.errors[:-1], *absent, dataset.errors[-1]],
+        definitions=[*dataset.definitions[:-1], *absent, dataset.definitions[-1]],
+        correlations=[
+            own._replace(second=own.second + len(names)) if own.second == len(x) else own
+            for own in dataset.correlations
+        ],
+    )
+
+
+def _text_of(value: Any) -> str | None:
+    return value if isinstance(value, str) else None
 
 
 def _read_variables(
@@ -209,6 +247,7 @@ def _take(dataset: Dataset, keep: Mask) -> Dataset:
             return error
         return error._replace(values=error.values[remaining if error.by_group else keep])
 
+    categories = [(own, labels.take(keep)[0]) for own, labels in dataset.categories]
     subsets = dataset.subsets  # one that loses every row keeps its label, and is reported
     return Dataset(
         [variable._replace(values=variable.values[keep]) for variable in dataset.variables],
@@ -221,6 +260,6 @@ def _take(dataset: Dataset, keep: Mask) -> Dataset:
         dataset.flat,
         keep,
         None if dataset.limits is None else dataset.limits[keep],
-        [(name, labels.take(keep)[0]) for name, labels in dataset.categories],
+        [(Category.of(own.name, kept, own.definition), kept) for own, kept in categories],
         dataset.definitions,
     )

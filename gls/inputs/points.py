@@ -7,6 +7,7 @@ import numpy as np
 
 from gls.arrays import Floats
 from gls.exceptions import InputError, unknown_name
+from gls.inputs.categories import Category
 from gls.inputs.columns import (
     Reader,
     as_numbers,
@@ -20,29 +21,62 @@ from gls.inputs.columns import (
     split_last_axis,
 )
 from gls.inputs.dataset import FINITE, POSITIVE, all_within
+from gls.inputs.derived import Definition, derive_points
 from gls.threads import Threads
+
+
+def by_predictor(
+    x: Any,
+    numeric: Sequence[str],
+    definitions: Sequence[Definition | None],
+    categories: Sequence[Category],
+) -> Any:
+    """Return points by the predictors' names, from measured columns and categories' labels."""
+    if not categories:
+        return derive_points(x, numeric, definitions)
+    x = x.to_dict() if is_named_series(x) else x
+    if (keys := column_names(x)) is None:
+        wanted = ", ".join([*numeric, *(own.name for own in categories)])
+        raise InputError(f"The law has categories, so give the points by name: {wanted}.")
+    # Given as columns of 0 and 1, as `Fit.measurements` has them, or by their labels.
+    given = [own for own in categories if all(name in keys for name in own.columns)]
+    labelled = [own for own in categories if own not in given]
+    names = [*numeric, *(own.name for own in labelled)]
+    known = [*definitions[: len(numeric)], *(own.definition for own in labelled)]
+    for own in labelled:
+        if own.name not in keys and own.definition is None:
+            raise InputError(f"The points lack {own.name!r}: give one of {', '.join(own.levels)}.")
+    derived, reader = derive_points(x, names, known), Reader(x)
+    points = {name: look_up(derived, name, "x") for name in names}
+    points |= {name: reader.fetch(name, name) for own in given for name in own.columns}
+    for own in labelled:
+        points |= own.indicate(points.pop(own.name))
+    return points
 
 
 def read_points(
     x: Any,
     names: Sequence[str],
     units: Sequence[str | None],
-    positive: bool,
+    n_positive: int,
     workers: int | None = 1,
 ) -> tuple[Floats, tuple[int, ...]]:
-    """Return the points as (predictors, points), and the shape that results should take."""
+    """Return the points as (predictors, points), and the shape that results should take.
+
+    The first `n_positive` predictors must be positive.
+    """
     if _is_row_of_frame(x, names):
         x = x.to_dict()
     points, shape = _gather(x, names, units)
-    floor = POSITIVE if positive else FINITE
+    floors = [POSITIVE] * n_positive + [FINITE] * (len(names) - n_positive)
     with Threads(workers) as threads:
-        valid = not points.size or all_within(list(points), [floor] * len(names), threads)
+        valid = not points.size or all_within(list(points), floors, threads)
     if not valid:
-        bad = ~np.isfinite(points) | (points < floor)
+        bad = ~np.isfinite(points) | (points < np.array(floors)[:, None])
         j = int(bad.any(axis=1).argmax())
-        need = (
-            "positive, finite numbers, as the law is a power law" if positive else "finite numbers"
-        )
+        need = "finite numbers"
+        if j < n_positive:
+            need = "positive, finite numbers, as the law is a power law"
         raise InputError(f"{names[j]!r} must hold {need}; see {name_rows(np.flatnonzero(bad[j]))}.")
     return points, shape
 

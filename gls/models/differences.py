@@ -7,6 +7,7 @@ import numpy as np
 from gls.arrays import Floats
 from gls.models.function import Function, Stencil
 from gls.models.interface import Slots
+from gls.models.propagation import error_root
 
 STILL_SUITED = 100  # steps, about 1 % of the mean: within that, the same steps serve
 
@@ -27,12 +28,13 @@ class Differences:
             for j, partner, variance in self._terms
             if j == partner and variance.size
         }
+        self._root = error_root(slots)
         self._probed: Floats | None = None  # where the steps were chosen
         self._to_theta: Floats = np.empty(0)
 
     def _moments(self, theta: Floats, base: Floats) -> Floats:
-        """Return the mean, and the variance that x adds, near a point whose mean is `base`."""
-        parameters, out = theta * self._sizes, np.zeros((2, self._x.shape[1]))
+        """Return the mean, the variance that x adds and the slopes, near a mean of `base`."""
+        parameters, out = theta * self._sizes, np.zeros((2 + len(self._stencils), len(base)))
         sides = {j: own.sides(self._function, parameters) for j, own in self._stencils.items()}
         if not sides:
             np.multiply(self._function(self._x, parameters), self._shrink, out[0])
@@ -41,8 +43,9 @@ class Differences:
         np.add(above, below, out[0])  # midway is the mean to 1e-8, and saves a call
         out[0] *= self._shrink / 2
         gain = self._shrink * base / out[0] if self._freezes_mean else self._shrink
-        slopes = {j: np.subtract(above, below, above) for j, (above, below) in sides.items()}
+        slopes = dict(zip(sides, out[2:], strict=True))
         for j, slope in slopes.items():
+            np.subtract(sides[j][0], sides[j][1], slope)
             slope *= self._stencils[j].inverse
             slope *= gain
         reference = base if self._errors_follow_mean else self._y
@@ -77,7 +80,8 @@ class Differences:
     @np.errstate(all="ignore")
     def moments(self, theta: Floats) -> Floats:
         """Return the mean, and the variance that the errors on x add."""
-        return self._moments(theta, self._function(self._x, theta * self._sizes) * self._shrink)
+        base = self._function(self._x, theta * self._sizes) * self._shrink
+        return self._moments(theta, base)[:2]
 
     @np.errstate(all="ignore")  # a trial point may overflow; the line search then rejects it
     def values(self, theta: Floats) -> Floats:
@@ -90,14 +94,25 @@ class Differences:
         out[1] = self._middle[1]
         if self._centre is not theta and (self._centre != theta).any():
             self._middle = self._moments(self._centre, self._base)
-        self._sides, changes = [], np.empty((2, len(self._steps), n))
+        self._sides, changes = [], np.empty((len(self._middle), len(self._steps), n))
         for k, step in enumerate(self._steps):
             above = self._moments(self._centre + step, self._base)
             below = self._moments(self._centre - step, self._base)
             np.subtract(above, below, changes[:, k])
             self._sides.append((above, below))
-        np.matmul(self._to_theta / 2, changes, out[2:].reshape(2, p, n))
+        np.matmul(self._to_theta / 2, changes[:2], out[2:].reshape(2, p, n))
+        self._slope_changes = dict(zip(self._stencils, changes[2:], strict=True))
         return out
+
+    @np.errstate(all="ignore")
+    def values_and_noise(self, theta: Floats) -> Floats:
+        """Return `values`, then what each independent error on x does to the mean's gradient."""
+        values = self.values(theta)
+        changes = self._slope_changes
+        by_source = {j: np.zeros(own.shape) for j, own in changes.items()}
+        for (j, source), share in self._root.items():
+            by_source[source] += share * changes[j]
+        return np.concatenate([values, *(self._to_theta / 2 @ own for own in by_source.values())])
 
     @np.errstate(all="ignore")
     def curvature(self, d_mean: Floats, d_variance: Floats) -> Floats:
@@ -105,7 +120,7 @@ class Differences:
         derivatives = np.array([d_mean * (not self._freezes_mean), d_variance])
 
         def change(moments: Floats) -> float:
-            return float(np.vdot(moments - self._middle, derivatives))
+            return float(np.vdot(moments[:2] - self._middle[:2], derivatives))
 
         ups, downs = ([change(sides[k]) for sides in self._sides] for k in range(2))
         bends = np.diag(np.add(ups, downs))

@@ -1,7 +1,7 @@
 """A user's model function: calling it safely, and differentiating it by central differences."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,9 +33,12 @@ class Function:
     parameters: tuple[str, ...]
     defaults: tuple[float, ...]
     flat: bool
+    logs: bool = False  # calls return the log of the value
 
     @classmethod
-    def inspect(cls, call: Callable[..., Any], flat: bool) -> "Function":
+    def inspect(
+        cls, call: Callable[..., Any], flat: bool, started: Sequence[str] = ()
+    ) -> "Function":
         """Read the parameters' names, and any numeric defaults, from the signature."""
         name = getattr(call, "__name__", type(call).__name__)
         try:
@@ -70,7 +73,13 @@ class Function:
                 f"The model function {self.name} returned {mean.dtype} of shape {mean.shape} for x "
                 f"of shape {argument.shape}; it must return real numbers of shape ({x.shape[1]},)."
             )
-        return mean.astype(np.float64).reshape(-1)  # a copy: the function may reuse its array
+        mean = mean.astype(np.float64).reshape(-1)  # a copy: the function may reuse its array
+        with np.errstate(all="ignore"):
+            return np.log(mean, mean) if self.logs else mean
+
+    def size(self, mean: Floats) -> Floats:
+        """Return the change in what a call returns that about doubles the value."""
+        return np.ones(mean.shape) if self.logs else np.abs(mean)
 
     def describe(self, parameters: Floats) -> str:
         """Return the parameters by name, for a message."""
@@ -81,7 +90,7 @@ class Function:
         """Return a sample's rough derivatives in the parameters, and the mean's size there."""
         x = np.ascontiguousarray(x[:, :: 1 + x.shape[1] // PROBE_ROWS])
         mean = self(x, parameters)
-        size = np.abs(mean).sum()
+        size = self.size(mean).sum()
         nudges = np.diag(PROBE_STEP * np.where(parameters != 0, np.abs(parameters), sizes))
         changes = np.array([self(x, parameters + nudge) - mean for nudge in nudges])
         # A position far from zero can move a narrow feature right off the rows.

@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from gls.arrays import Floats, Mask
+from gls.arrays import Floats, Indices, Mask
 
 
 class Link(IntEnum):
@@ -35,9 +35,9 @@ class Formula(ABC):
 
     link: ClassVar[Link]
     first_parameter: ClassVar[str]  # the name of the one that no predictor has
-    default_form: ClassVar[str]  # of sigma_obs
+    default_form: str  # of sigma_obs
     logs_x: ClassVar[bool] = False  # it takes logs of x, and of its prefactor
-    logs_y: ClassVar[bool] = False  # it is fitted to the log of y
+    logs_y: bool = False  # it is fitted to the log of y
     is_linear: ClassVar[bool] = False  # in theta, on the fitted scale
     in_python: ClassVar[bool] = False  # so it is slow, and not shared among threads
     largest_size: ClassVar[float] = np.inf  # the largest theta that is a scale for steps in it
@@ -84,6 +84,7 @@ class Slots(NamedTuple):
     parameter_sizes: Floats
     bounds: Floats | None  # on theta: lower, then upper
     equalities: Floats | None  # on theta: coefficients, then the value
+    groups: Indices | None = None  # of each slot, for a start that allows for their offsets
 
 
 class Supplier(Protocol):
@@ -94,6 +95,12 @@ class Supplier(Protocol):
 
     def values(self, theta: Floats) -> Floats:
         """Return those two rows, then the gradient of each in theta."""
+
+    def values_and_noise(self, theta: Floats) -> Floats:
+        """Return `values`, then what each independent error on x does to the mean's gradient.
+
+        The outer products of those sets of rows add up to the covariance of that gradient.
+        """
 
     def curvature(self, d_mean: Floats, d_variance: Floats) -> Floats:
         """Return the sum of their Hessians at the last theta, each times a factor by slot."""
@@ -110,7 +117,6 @@ class SuppliedFormula(Formula):
     """A law that the kernels do not know, so that Python supplies its rows and its starts."""
 
     link = Link.SUPPLIED
-    default_form = "scaled"
     in_python = True
     largest_size = 100.0  # more is a position far from zero: see `Guess.sizes`
 

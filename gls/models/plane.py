@@ -17,6 +17,9 @@ class Plane(Formula):
     default_form = "constant"
     is_linear = True
 
+    def __init__(self, n_levels: int = 0) -> None:
+        self.n_levels = n_levels  # the last predictors, of 0 and 1, which have no logs
+
     def level_and_gain(self, normalisation: Normalisation) -> tuple[Floats, Floats]:
         """Return a and b, where the plane on its own scale is a + b theta . (1, x)."""
         return normalisation.centres[..., -1], normalisation.scales[..., -1:]

@@ -16,7 +16,10 @@ class LogLinear(Plane):
 
     def offsets(self, normalisation: Normalisation, points: Floats) -> Floats:
         """Return the points' logs less the data's centre."""
-        logs = np.log(points)
+        numeric = len(points) - self.n_levels
+        logs = np.empty(points.shape)
+        np.log(points[:numeric], logs[:numeric])
+        logs[numeric:] = points[numeric:]
         logs -= normalisation.centres[:-1, None]
         return logs
 

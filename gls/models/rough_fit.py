@@ -1,18 +1,22 @@
 """SciPy's least squares on a sample of the rows: starting values for a user's function."""
 
+from collections.abc import Callable, Iterator
+from typing import Any
+
 import numpy as np
 
-from gls.arrays import Floats, Mask
+from gls.arrays import Floats, Indices, Mask, reciprocal
+from gls.models.amplitudes import Amplitudes
 from gls.models.function import Function
 from gls.models.interface import Slots
 
-SCAN = 60  # trial points, for a function whose default start leads nowhere
-FINALISTS = 3  # of those, that are fitted in full
+SCAN = 90  # trial points, for a function whose default start leads nowhere
+FINALISTS = 5  # of those, that are fitted in full
 EXPLAINS_LITTLE = 0.2  # a fit that leaves this share of y's variance may have missed the feature
 CLEARLY_BETTER = 1.01  # another start must gain 1 %, so that the user's own branch is kept
-MOST_CALLS = 2000  # of the function in one fit; this is only a start
+RUNS = 2.5  # standard deviations by which neighbours' residuals share a sign, if a fit is poor
+MOST_CALLS, BRIEF = 2000, 100  # of the residuals in one fit, and in a first try at it
 HUGE = 1e100  # a residual whose square is still finite
-STRAIGHT = 1e-9  # a parameter enters linearly if its second difference is only rounding
 CONCENTRATIONS = 4  # refits to the best half of the rows, by when the half seldom changes
 CENTRAL = 0.6  # the share of the rows nearest the middle of x: a little over the half that is good
 
@@ -33,87 +37,125 @@ class RoughFit:
         errors *= np.abs(slots.y[used]) if slots.y_error_is_relative else 1
         self.plain = np.sqrt(slots.weights[used]) / slots.y_scale
         self.weighted = self.plain / errors if errors.all() else self.plain
+        self._groups = None if slots.groups is None else slots.groups[used]
 
     def residuals(self, parameters: Floats, factors: Floats) -> Floats:
         """Return the residuals times `factors`; huge where the function fails."""
-        residuals = (self.y - self.function(self.x, parameters)) * factors
-        return np.fmax(np.fmin(residuals, HUGE), -HUGE)
+        residuals = self._less_offsets(self.y - self.function(self.x, parameters), factors)
+        return np.fmax(np.fmin(residuals * factors, HUGE), -HUGE)
+
+    def _less_offsets(self, residuals: Floats, factors: Floats) -> Floats:
+        """Return residuals with the groups' means shrunk, so that each counts as one row."""
+        if (groups := self._groups) is None:
+            return residuals
+        sums: Any = np.bincount(groups, factors**2 * residuals)
+        masses: Any = np.bincount(groups, factors**2)
+        shares = 1 - np.maximum(np.bincount(groups), 1) ** -0.5
+        return residuals - (shares * sums * reciprocal(masses))[groups]
 
     def solve(self, start: Floats, factors: Floats) -> Floats:
         """Return the parameters that minimise the sum of the squared residuals."""
-        from scipy import optimize
-
-        parameters = start.copy()
-
-        def residuals(free: Floats) -> Floats:
-            parameters[self._free] = free
-            return self.residuals(parameters, factors)
-
-        if not 0 < len(self._free) <= len(self.y):
-            return parameters
-        with np.errstate(all="ignore"):
-            if self._box is None:
-                found = optimize.leastsq(
-                    residuals, start[self._free], full_output=True, maxfev=MOST_CALLS
-                )[0]
-            else:
-                box = tuple(self._box[:, self._free])
-                inside = np.clip(start[self._free], *box)
-                found = optimize.least_squares(residuals, inside, bounds=box, x_scale="jac").x
-        parameters[self._free] = found
-        return parameters if np.isfinite(parameters).all() else start
+        return self._minimise(start, self._free, lambda own: self.residuals(own, factors))
 
     def cost(self, parameters: Floats, factors: Floats) -> float:
         """Return the sum of the squared residuals."""
         return float(np.square(self.residuals(parameters, factors)).sum())
 
-    def fit_amplitudes(self, start: Floats, factors: Floats) -> Floats:
-        """Solve exactly for the parameters that enter linearly, which may be off by any factor."""
-        mean, linear, columns = self.function(self.x, start), [], []
-        for j in self._free:
-            step = np.where(np.arange(len(start)) == j, 0.5 * abs(start[j]) or 1.0, 0)
-            once, twice = (self.function(self.x, start + k * step) - mean for k in (1, 2))
-            if (
-                0 < (size := np.abs(once).max()) < np.inf
-                and np.abs(twice - 2 * once).max() < STRAIGHT * size
-            ):
-                linear.append(step / size)
-                columns.append(once / size * factors)
-        if not linear or not np.isfinite(mean).all():
-            return start
-        changes = np.linalg.lstsq(np.transpose(columns), (self.y - mean) * factors)[0]
-        fitted = start + changes @ linear
-        if self._box is not None:
-            fitted = np.clip(fitted, *self._box)
-        return min(start, fitted, key=lambda parameters: self.cost(parameters, factors))
-
     @np.errstate(all="ignore")
     def search(self, start: Floats, unknown: Mask, factors: Floats) -> Floats:
-        """Return the fit from `start`; if it explains little, try other sizes of the `unknown`."""
+        """Return the fit from `start`; while that is poor, from other values of the `unknown`."""
         if not unknown.any():
             return self.solve(start, factors)
-        best = self.solve(self.fit_amplitudes(start, factors), factors)
-        level = np.average(self.y, weights=factors**2)
-        if self.cost(best, factors) < EXPLAINS_LITTLE * np.square((self.y - level) * factors).sum():
-            return best
-        # A rate, a width or a position is usually of the order of x, its spread or their inverses.
-        lengths = np.concatenate([self.x.std(axis=1), np.abs(self.x).mean(axis=1)])
-        sizes = np.outer([0.2, 1, -1], [1, *lengths, *(1 / lengths)]).ravel()
-        sizes = np.append(
-            sizes[np.isfinite(sizes)], np.quantile(self.x, np.linspace(0.1, 0.9, 9), axis=1)
-        )
-        rng, trials = np.random.default_rng(0), []
-        for _ in range(SCAN):
-            trial = np.where(unknown, rng.choice(sizes, len(start)), start)
-            trials.append(
-                self.fit_amplitudes(
-                    trial if self._box is None else np.clip(trial, *self._box), factors
-                )
+        amplitudes = Amplitudes(self.function, self.x, self.y, factors, self._free, start)
+        others = np.setdiff1d(self._free, amplitudes.positions)
+
+        def cost(parameters: Floats) -> float:
+            return self.cost(parameters, factors)
+
+        def levelled(parameters: Floats) -> Floats:
+            return min(parameters, self._inside(amplitudes.fit(parameters)), key=cost)
+
+        def projected(parameters: Floats) -> Floats:
+            """Fit the others, with the amplitudes at their best at every step."""
+            found = self._minimise(
+                parameters,
+                others,
+                lambda own: self.residuals(self._inside(amplitudes.fit(own)), factors),
+                BRIEF,
             )
-        trials.sort(key=lambda parameters: self.cost(parameters, factors))
-        found = [best, *(self.solve(trial, factors) for trial in trials[:FINALISTS])]
-        costs = [self.cost(parameters, factors) for parameters in found]
-        return best if costs[0] < CLEARLY_BETTER * min(costs) else found[int(np.argmin(costs))]
+            return self.solve(levelled(found), factors)
+
+        def rivals() -> Iterator[Floats]:
+            if len(amplitudes.positions):
+                yield projected(start)
+            trials = sorted(map(levelled, self._trials(start, unknown)), key=cost)
+            yield from map(projected, trials[:FINALISTS])
+
+        best = self.solve(levelled(start), factors)
+        if len(others) and self._is_poor(best, factors):
+            for rival in rivals():
+                if CLEARLY_BETTER * cost(rival) < cost(best):
+                    best = rival
+                    if not self._is_poor(best, factors):
+                        break
+        return best
+
+    def _inside(self, parameters: Floats) -> Floats:
+        return parameters if self._box is None else np.clip(parameters, *self._box)
+
+    @np.errstate(all="ignore")
+    def _minimise(
+        self,
+        start: Floats,
+        moved: Indices,
+        residuals: Callable[[Floats], Floats],
+        most_calls: int = MOST_CALLS,
+    ) -> Floats:
+        from scipy import optimize
+
+        parameters = self._inside(start).copy()
+        if not 0 < len(moved) <= len(self.y):
+            return parameters
+        # SciPy's steps, and its margin from a bound, assume values near 1.
+        sizes = np.where(parameters != 0, np.abs(parameters), 1)[moved]
+
+        def at(scaled: Floats) -> Floats:
+            parameters[moved] = scaled * sizes
+            return residuals(parameters)
+
+        first = parameters[moved] / sizes
+        if self._box is None:
+            found = optimize.leastsq(at, first, full_output=True, maxfev=most_calls)[0]
+        else:
+            box, steps = tuple(self._box[:, moved] / sizes), 1 + most_calls // (1 + len(moved))
+            found = optimize.least_squares(at, first, bounds=box, x_scale="jac", max_nfev=steps).x
+        parameters[moved] = found * sizes
+        return self._inside(parameters) if np.isfinite(parameters).all() else start
+
+    def _is_poor(self, parameters: Floats, factors: Floats) -> bool:
+        """Tell whether a fit explains little, or its residuals follow a predictor."""
+        residuals = self.residuals(parameters, factors)
+        level = np.average(self.y, weights=factors**2)
+        if not residuals @ residuals < EXPLAINS_LITTLE * np.sum(((self.y - level) * factors) ** 2):
+            return True
+        signs = np.sign(residuals - np.median(residuals))[np.argsort(self.x, axis=1)]
+        return bool(np.vecdot(signs[:, 1:], signs[:, :-1]).max() > RUNS * len(residuals) ** 0.5)
+
+    def _trials(self, start: Floats, unknown: Mask) -> Floats:
+        """Return starts whose `unknown` are exponents, or lengths, rates or positions in x."""
+        lengths = np.concatenate([self.x.std(axis=1), np.abs(self.x).mean(axis=1)])
+        kinds = [
+            np.array([-2, -1, -0.3, 0.1, 0.3, 0.5, 2, 4]),
+            np.outer([0.05, 0.2, 1, -1], lengths),
+            np.outer([0.2, 1, 5, -1], 1 / lengths),
+            np.quantile(self.x, np.linspace(0.05, 0.95, 10), axis=1),
+        ]
+        rng, shape = np.random.default_rng(0), (SCAN, len(start))
+        values = np.array([rng.choice(own.ravel(), shape) for own in kinds])
+        chosen = rng.integers(len(kinds), size=shape)
+        chosen[::3] = chosen[::3, :1]  # parameters are often of one kind
+        drawn = np.take_along_axis(values, chosen[None], 0)[0]
+        return self._inside(np.where(unknown & np.isfinite(drawn), drawn, start))
 
     def typical_miss(self, parameters: Floats) -> float:
         """Return the median size of the weighted residuals."""

@@ -1,6 +1,7 @@
 """A user's function as a law: its derivatives are differences, and its starts SciPy's fits."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from gls.arrays import Floats, Mask, reciprocal
 from gls.exceptions import InputError
 from gls.models.differences import Differences
 from gls.models.function import Function, Stencil
-from gls.models.interface import Guess, Normalisation, Slots, SuppliedFormula
+from gls.models.interface import Guess, Normalisation, Slots, SuppliedFormula, Supplier
 from gls.models.rough_fit import RoughFit
 
 # Another order of operations may move a row's value by this much: of itself, or of the largest.
@@ -26,8 +27,14 @@ CLEAR_EFFECT, NOISY_ROWS, ROUNDING, TRUNCATION = 3.0, 0.9, 1e-15, 1e-8
 class UserFunction(SuppliedFormula):
     """The law ``f(x, a, b, ...)``."""
 
-    def __init__(self, function: Function) -> None:
-        self.function = function
+    def __init__(self, function: Function, logs_y: bool = False) -> None:
+        self.function, self.logs_y = function, logs_y
+        self.default_form = "constant" if logs_y else "scaled"
+
+    @property
+    def fitted(self) -> Function:
+        """The function on the scale of the fit."""
+        return replace(self.function, logs=True) if self.logs_y else self.function
 
     @property
     def defaults(self) -> tuple[float, ...]:
@@ -86,20 +93,22 @@ class UserFunction(SuppliedFormula):
     @np.errstate(all="ignore")
     def rows_needed(self, x: Floats, values: Floats) -> int:
         """Allow for a parameter that few rows set, as for a narrow spectral line."""
-        mean, share = self.function(x, values), 1.0
+        mean, share = self.fitted(x, values), 1.0
         for nudge in np.diag(NUDGE * _sizes(values)):
-            squares = np.square(self.function(x, values + nudge) - mean)
+            squares = np.square(self.fitted(x, values + nudge) - mean)
             share = np.fmin(share, squares.mean() ** 2 / np.square(squares).mean())
         return int(ROWS_BY_PARAMETER / max(share, 1 / x.shape[1]))
 
     def guess(self, slots: Slots, values: Floats, given: Mask | None, weighted: bool) -> Guess:
         """Return a least-squares fit, unless the user's start suits most rows better."""
-        rough, sizes = RoughFit(self.function, slots), _sizes(values)
+        rough, sizes = RoughFit(self.fitted, slots), _sizes(values)
         unknown = slots.free if given is None else slots.free & ~given
         found = rough.search(values, unknown, rough.weighted if weighted else rough.plain)
         if given is not None and rough.typical_miss(values) < rough.typical_miss(found):
             found = values  # outliers have dragged the fit away from a good start
-        reach = self.function.reach(rough.x, found, sizes)
+        if not np.isfinite(rough.function(rough.x, found)).all():
+            return Guess(found * np.nan, np.ones(len(found)))
+        reach = self.fitted.reach(rough.x, found, sizes)
         # Its own size, unless it is a position far from zero, or zero itself. Powers of two, so
         # that fixed values and bounds survive the scaling exactly.
         sizes = np.clip(np.abs(found), np.minimum(reach, sizes), self.largest_size * reach)
@@ -108,15 +117,15 @@ class UserFunction(SuppliedFormula):
     def resistant_starts(self, slots: Slots, theta: Floats) -> list[Floats]:
         """Return an unweighted fit, and fits to the half of the rows that suits them best."""
         sizes = slots.parameter_sizes
-        return [own / sizes for own in RoughFit(self.function, slots).resist(theta * sizes)]
+        return [own / sizes for own in RoughFit(self.fitted, slots).resist(theta * sizes)]
 
-    def supplier(self, slots: Slots, errors_follow_mean: bool, freezes_mean: bool) -> Differences:
+    def supplier(self, slots: Slots, errors_follow_mean: bool, freezes_mean: bool) -> Supplier:
         """Return the function's differences."""
-        return Differences(self.function, slots, errors_follow_mean, freezes_mean)
+        return Differences(self.fitted, slots, errors_follow_mean, freezes_mean)
 
     def is_determined(self, slots: Slots, theta: Floats) -> bool:
         """Tell whether every direction has an effect beyond the differences' own noise."""
-        function, sizes, used = self.function, slots.parameter_sizes, np.flatnonzero(slots.weights)
+        function, sizes, used = self.fitted, slots.parameter_sizes, np.flatnonzero(slots.weights)
         inside = theta
         if slots.bounds is not None:
             low, high = slots.bounds
@@ -137,7 +146,8 @@ class UserFunction(SuppliedFormula):
             effects, again = (
                 np.nan_to_num(function.changes(x, inside, steps / k) * k) for k in (1, 2)
             )
-            noise = np.abs(effects - again) + ROUNDING * np.abs(function(x, inside))
+            mean = function(x, inside)
+            noise = np.abs(effects - again) + ROUNDING * np.fmax(np.abs(mean), function.size(mean))
             levels = np.quantile(noise, NOISY_ROWS, axis=1, keepdims=True) + np.finfo(float).tiny
             levels += TRUNCATION * np.abs(effects).max(axis=1, keepdims=True)
             strengths = np.linalg.svd(effects / levels, compute_uv=False)

@@ -26,6 +26,11 @@ SCALE_NAMES = {
     "relative": "sigma_obs/|y|",
     "scaled": "sigma_obs/sigma_mod",
 }
+SCATTERS = {
+    "log": "The scatter is relative: the fit is on the log scale.",
+    "relative": "The scatter is relative: a fraction of the law's value, on the linear scale.",
+    **dict.fromkeys(("constant", "scaled"), "The scatter is additive, on the linear scale."),
+}
 
 
 def fit_report(fit: FitView) -> Report:
@@ -65,7 +70,7 @@ def subject(fit: FitView) -> str:
 def formula(fit: FitView) -> Formula:
     """Return the law, with its values rounded to their errors."""
     model, errors = fit.model, fit.stderr
-    shape = "product" if model.logs_x else "sum" if model.name == "linear" else "function"
+    shape = "product" if model.logs_x else "sum" if model.name == "linear" else model.name
     values = [parameter(model, name, value, errors[name]) for name, value in fit.params.items()]
     if fit.rounding is not None:  # this is the law that readers will evaluate
         (first, level), *slopes = fit.params.items()
@@ -75,12 +80,20 @@ def formula(fit: FitView) -> Formula:
         values[1:] = [
             estimate(fit, name, own, errors[name])._replace(error="") for name, own in slopes
         ]
-    return Formula(shape, model.response, model.predictors, model.parameters, values)
+    return Formula(
+        shape,
+        model.response,
+        model.predictors,
+        model.parameters,
+        values,
+        model.text or "",
+        model.n_levels,
+    )
 
 
 def parameter(model: Model, name: str, value: float, error: float) -> Number:
-    """Return a parameter's value alone; a prefactor is positive, so never rounds to zero."""
-    return rounded(value, min(error, value) if model.logs_x and name == "prefactor" else error)
+    """Return a parameter's value alone; a factor is positive, so never rounds to zero."""
+    return rounded(value, min(error, value) if model.is_factor(name) else error)
 
 
 def estimate(fit: FitView, name: str, value: float, error: float) -> Number:
@@ -111,12 +124,20 @@ def slope_spreads(fit: FitView) -> dict[str, Number]:
 
 def residual_name(model: Model) -> str:
     """Return what the RMS residual and the held-out errors are of."""
-    return "ln(measured / predicted)" if model.logs_x or model.logs_y else "measured - predicted"
+    return "ln(measured / predicted)" if model.is_multiplicative else "measured - predicted"
 
 
 def conditions(fit: FitView) -> list[str]:
     """Return sentences on the rows and on what was imposed."""
-    profile, found = fit.profile, []
+    model, profile, found = fit.model, fit.profile, []
+    if not model.is_built_in and (model.logs_y or fit.method == "gls-robust"):
+        found.append(SCATTERS["log" if model.logs_y else fit.sigma_obs_form])
+    kind = "factor on" if model.logs_x else "shift from"
+    found += [
+        f"Each level of {own.name} is a {kind} the law for {own.levels[0]}."
+        for own in model.categories
+        if own.columns
+    ]
     if fit.dropped:
         found.append(f"Dropped {counted(fit.dropped, 'row')} with missing values.")
     if profile.clusters is not None:
@@ -167,7 +188,9 @@ def _relative_errors(fit: FitView) -> Table | list[str]:
         return []
     sizes = [percent(e) if 0 < e < math.inf else "n/a" if e else "exact" for e in errors]
     names = [*model.predictors, model.response]
-    return Table(["variable", "median relative error"], list(zip(names, sizes, strict=True)))
+    rows = list(zip(names, sizes, strict=True))
+    del rows[len(model.numeric_predictors) : -1]
+    return Table(["variable", "median relative error"], rows)
 
 
 def _groups(fit: FitView) -> list[Table | list[str]]:

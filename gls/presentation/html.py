@@ -2,6 +2,7 @@
 
 from html import escape
 
+from gls.expressions import substitute
 from gls.presentation.report import Cell, Formula, Report, Table, Verdict
 
 # Notebooks run MathJax over outputs, which would typeset a name that holds two dollar signs.
@@ -47,8 +48,11 @@ def _formula(law: Formula) -> str:
             for name, value in zip(law.parameters, law.values, strict=True)
         )
         right = f"<i>f</i>({escape(', '.join(law.predictors))}; {', '.join(values)})"
+    elif law.shape == "written":
+        right = escape(substitute(law.text, law.by_parameter()))
     elif law.shape == "product":
-        terms = [f" · {escape(name)}<sup>{_cell(value)}</sup>" for name, value in law.terms()]
+        terms = [f" · {escape(name)}<sup>{_cell(value)}</sup>" for name, value in law.powers()]
+        terms += [f" · {_cell(value)}<sup>{escape(name)}</sup>" for name, value in law.factors()]
         right = _cell(law.values[0]) + "".join(terms)
     else:
         terms = [

@@ -143,9 +143,13 @@ def _notes(fits: Mapping[str, FitView], notation: Notation) -> list[str]:
             shown = _joined("Power law for ", response, ", with the exponent of each variable.")
         elif model.name == "linear":
             shown = _joined("Linear law for ", response, ", with the slope of each variable.")
+        elif model.text is not None:
+            names = (*model.predictors, *model.parameters)
+            law = latex.written_law(model.text, model.response, names, notation)
+            shown = _joined("The law is ", law, ".")
         else:
             shown = _joined("Law for ", response, ".")
-        in_logs = ["Residuals are in natural logarithms."] if model.logs_x or model.logs_y else []
+        in_logs = ["Residuals are in natural logarithms."] if model.is_multiplicative else []
         between = []
         if ratios := verdicts.larger_between_groups(fit):
             most = significant(max(ratios.values()), 2)

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
+from gls.presentation.mathematics import typeset
 from gls.presentation.notation import PLAIN, Notation
 from gls.presentation.report import Cell, Formula, Report, Table
 from gls.presentation.rounding import MISSING, Number
@@ -123,8 +125,12 @@ def _formula(law: Formula, notation: Notation) -> str:
             for name, value in zip(law.parameters, law.values, strict=True)
         )
         right = rf"f({', '.join(map(symbol, law.predictors))};\ {', '.join(values)})"
+    elif law.shape == "written":
+        names = {name: factor(name) for name in law.predictors}
+        right = typeset(law.text, names | {k: math(v) for k, v in law.by_parameter().items()})
     elif law.shape == "product":
-        terms = [rf"\;\allowbreak {factor(name)}^{{{math(value)}}}" for name, value in law.terms()]
+        terms = [rf"\;\allowbreak {factor(name)}^{{{math(value)}}}" for name, value in law.powers()]
+        terms += [rf"\cdot {{{math(value)}}}^{{{symbol(name)}}}" for name, value in law.factors()]
         right = math(law.values[0]) + "".join(terms)
     else:
         terms = [
@@ -132,6 +138,12 @@ def _formula(law: Formula, notation: Notation) -> str:
         ]
         right = math(law.values[0]) + "".join(terms)
     return f"{symbol(law.response)} = {right}"
+
+
+def written_law(text: str, response: str, names: Sequence[str], notation: Notation) -> Typeset:
+    """Return a written law in symbols, as mathematics between dollar signs."""
+    symbols = {name: notation.symbols.get(name) or _name(name) for name in (*names, response)}
+    return Typeset.of(f"{response} = {text}", f"${symbols[response]} = {typeset(text, symbols)}$")
 
 
 def _table(table: Table) -> str:

@@ -19,13 +19,27 @@ class Verdict(NamedTuple):
 
 
 class Formula(NamedTuple):
-    """A law: a sum, a product of powers, or a user's function of its named parameters."""
+    """A law: a sum, a product of powers, a written one, or a function of named parameters."""
 
-    shape: str  # "sum", "product" or "function"
+    shape: str  # "sum", "product", "written" or "function"
     response: str
     predictors: Sequence[str]
     parameters: Sequence[str]
     values: Sequence[Number]
+    text: str = ""  # of a written law
+    n_levels: int = 0  # the last predictors, which are 1 at a category's level and else 0
+
+    def by_parameter(self) -> dict[str, Number]:
+        """Return the values by name."""
+        return dict(zip(self.parameters, self.values, strict=True))
+
+    def powers(self) -> list[tuple[str, Number]]:
+        """Return each numeric predictor of a product with its exponent."""
+        return list(self.terms())[: len(self.predictors) - self.n_levels]
+
+    def factors(self) -> list[tuple[str, Number]]:
+        """Return each level of a product with its factor."""
+        return list(self.terms())[len(self.predictors) - self.n_levels :]
 
     def terms(self) -> Iterator[tuple[str, Number]]:
         """Yield each predictor with its exponent or coefficient."""

@@ -1,5 +1,6 @@
 """A report as plain text. Its own characters are ASCII, so any terminal or log can take them."""
 
+from gls.expressions import substitute
 from gls.presentation.report import Formula, Report, Table
 
 ROOM = 120  # characters; a wider table continues below
@@ -23,8 +24,11 @@ def formula(law: Formula) -> str:
     if law.shape == "function":
         values = (f"{n} = {v}" for n, v in zip(law.parameters, law.values, strict=True))
         return f"{law.response} = f({', '.join(law.predictors)}; {', '.join(values)})"
+    if law.shape == "written":
+        return f"{law.response} = {substitute(law.text, law.by_parameter())}"
     if law.shape == "product":
-        terms = [f" * {name}^{value}" for name, value in law.terms()]
+        terms = [f" * {name}^{value}" for name, value in law.powers()]
+        terms += [f" * {value}^{name}" for name, value in law.factors()]
     else:
         terms = [f" {sign} {size} * {name}" for sign, size, name in law.signed_terms()]
     return f"{law.response} = {law.values[0]}{''.join(terms)}"

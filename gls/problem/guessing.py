@@ -10,12 +10,18 @@ from gls.problem.table import Table
 
 
 def with_guesses(
-    table: Table, model: Model, dataset: Dataset, restrictions: Restrictions, weighted: bool
+    table: Table,
+    model: Model,
+    dataset: Dataset,
+    restrictions: Restrictions,
+    weighted: bool,
+    has_offsets: bool,
 ) -> Table:
     """Return the table with each problem's starting values and sizes."""
     formula, values = table.supplied, _first_values(table.supplied.defaults, model, restrictions)
     x = np.array([variable.values for variable in dataset.variables[:-1]])
-    formula.check(x, values, dataset.name_rows)
+    if model.text is None:  # a written law has no start of its own to fail at
+        formula.check(x, values, dataset.name_rows)
     free = np.array([name not in restrictions.fixed for name in model.parameters])
     given = None if restrictions.start is None else ~np.isnan(restrictions.start)
     if given is not None and table.is_large:
@@ -24,6 +30,9 @@ def with_guesses(
     sizes = np.ones(guesses.shape)
     for k in np.flatnonzero(table.totals[:, 0] > 0).tolist():
         slots = table.slots(k)._replace(free=free, bounds=restrictions.box)  # at sizes of 1
+        if has_offsets:
+            lengths = np.diff(table.starts[table.segments[k] : table.segments[k + 1] + 1])
+            slots = slots._replace(groups=np.arange(len(lengths)).repeat(lengths))
         guesses[k], sizes[k] = formula.guess(slots, values, given, weighted)
     return table._replace(
         parameter_sizes=sizes,

@@ -20,7 +20,7 @@ def explain_undetermined(table: Table, model: Model, problem: int = 0) -> str:
             f"({', '.join(model.parameters)}). Add rows, drop predictors or fix parameters."
         )
     if table.formula.in_python:
-        return "The model function is not finite near its starting values; give start=."
+        return "The model is not finite near its starting values; give start=."
     slots = np.flatnonzero(weights)
     x = table.columns[: table.n_predictors].take(slots + table.edges[problem], 1)
     design = np.vstack([np.ones(count), x]) * np.sqrt(weights[slots] / weights.max())
@@ -36,6 +36,11 @@ def explain_undetermined(table: Table, model: Model, problem: int = 0) -> str:
     names = np.array(model.predictors, object)
     if (constant := involved & (np.ptp(x, axis=1) == 0)).any():
         listed = ", ".join(map(repr, names[constant]))
+        if not constant[: len(model.numeric_predictors)].any():
+            return (
+                f"These rows have only one side of {listed}: each level of a category needs rows. "
+                "Merge it with another level, or fix its parameter."
+            )
         return (
             f"x is constant in {listed}, so its effect is the {model.parameters[0]}'s. "
             "Drop it, or fix its coefficient."

@@ -51,9 +51,9 @@ def choose_treatments(dataset: Dataset, model: Model, centre_x: bool, centre_y: 
     formula, treatments = model.formula, []
     for j, error in enumerate(dataset.errors):
         is_y, relative = j == len(dataset.errors) - 1, error is not None and error.relative
-        if formula.logs_y if is_y else formula.logs_x:
+        if formula.logs_y if is_y else j < model.n_logged:
             treatment = LOGGED | SCALED | ERROR_SCALED | (0 if relative else ERROR_OVER_VALUE)
-            treatment |= CENTRED if is_y or centre_x else 0
+            treatment |= CENTRED if (formula.is_linear if is_y else centre_x) else 0
         elif is_y:  # a relative error stays so: the kernel refers it to y, or to the mean
             treatment = SCALED | (0 if relative else ERROR_SCALED)
             treatment |= CENTRED if centre_y and not relative and formula.is_linear else 0

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from gls.arrays import Indices, Mask
 from gls.exceptions import unknown_name
 from gls.families import Family
-from gls.inputs.dataset import Dataset
+from gls.inputs.dataset import Dataset, with_level_columns
 from gls.inputs.labels import Labels
 from gls.models.model import Model
 from gls.options import SIGMA_OBS_FORMS
@@ -79,13 +79,17 @@ def pose(
     restrictions: Restrictions,
     uses_error_bars: bool,
     threads: Threads,
+    group_effects: str = "none",
 ) -> Problem:
     """Return the problem of fitting a model to a dataset."""
+    dataset = with_level_columns(dataset)
     layout = lay_out(dataset)
     treatments = choose_treatments(dataset, model, not restrictions.touch_first, form != "relative")
     table = pack(dataset, model, layout, treatments, threads)
     if table.formula.in_python:
-        table = with_guesses(table, model, dataset, restrictions, uses_error_bars)
+        table = with_guesses(
+            table, model, dataset, restrictions, uses_error_bars, group_effects != "none"
+        )
     return Problem(
         model,
         method,
@@ -99,4 +103,5 @@ def pose(
         dataset.subsets,
         tuple(error is not None and error.relative for error in dataset.errors),
         dataset.used,
+        group_effects,
     )

@@ -96,10 +96,10 @@ def read_restrictions(
     for name, pair in limits.items():
         j = model.position(name, "bounds")
         box[:, j] = pair
-        if j == 0 and model.logs_x:
-            box[:, 0] = (
+        if j in model.factors:
+            box[:, j] = (
                 math.log(pair[0]) if pair[0] > 0 else -math.inf,
-                _natural(model, 0, pair[1], "bounds"),
+                _natural(model, j, pair[1], "bounds"),
             )
     guess = np.full(p, np.nan)
     for name, value in _items(start, "start"):
@@ -137,12 +137,19 @@ def equality(model: Model, constraint: Constraint) -> Floats:
     for name, value in constraint.coefficients.items():
         row[model.position(name, "constraints")] = value
     row[-1] = constraint.equals
-    if model.logs_x and row[0]:
-        if row[1:-1].any():
-            raise InputError(
-                "A constraint cannot mix the prefactor with exponents: it is fitted as its log."
-            )
-        row[0], row[-1] = 1, _natural(model, 0, row[-1] / row[0], "fixed")
+    factors, count = [j for j in model.factors if row[j]], np.count_nonzero(row[:-1])
+    if len(factors) == count == 1:
+        j = factors[0]
+        row[j], row[-1] = 1, _natural(model, j, row[-1] / row[j], "fixed")
+    elif len(factors) == count == 2 and not row[-1] and row[factors].prod() < 0:  # a ratio
+        row[-1] = math.log(-row[factors[1]] / row[factors[0]])
+        row[factors] = 1, -1
+    elif factors:
+        raise InputError(
+            f"A constraint cannot mix the {'factor ' * (factors[0] > 0)}"
+            f"{model.parameters[factors[0]]} with exponents, or add factors: "
+            "it is fitted as its log."
+        )
     return row
 
 
@@ -234,8 +241,9 @@ def _interval(pair: Any, what: str) -> tuple[float, float]:
 
 
 def _natural(model: Model, position: int, value: float, what: str) -> float:
-    if position or not model.logs_x:
+    if position not in model.factors:
         return value
     if value <= 0:
-        raise InputError(f"{what}: the prefactor of a power law is positive, not {value}.")
+        name = f"factor {model.parameters[position]}" if position else "prefactor"
+        raise InputError(f"{what}: the {name} of a power law is positive, not {value}.")
     return math.log(value)

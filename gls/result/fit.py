@@ -63,7 +63,7 @@ class Fit(PresentableFit):
 
     @property
     def model(self) -> Model:
-        """The law's form: its `name`, `parameters`, `predictors`, `response` and `units`."""
+        """The law's form: its `name`, `parameters`, `predictors`, `response`, `scale`, ...."""
         return self._estimate.law.model
 
     @property
@@ -336,7 +336,8 @@ class Fit(PresentableFit):
         Parameters
         ----------
         x : array_like, dict or table
-            One point or many, by predictor name or as (points, predictors); or named points, as
+            One point or many, as (points, predictors) or by name: the predictors or their measured
+            columns, and the label of each category. Or named points, as
             ``{"ITER": point, "SPARC": point}``.
         group : label or sequence of labels, optional
             With `group_effects`, use this group's own line: one label, or one for each point.
@@ -660,10 +661,10 @@ class Fit(PresentableFit):
 
     def _values(self) -> Floats:
         law = self._estimate.law
-        natural = law.natural()
+        values = user_values(law.model, self._estimate.restrictions, law.natural())
         if self.rounding is not None:
-            natural[1:] = exactly_rounded(natural[1:], self.rounding.decimals)
-        return user_values(law.model, self._estimate.restrictions, natural)
+            values[1:] = exactly_rounded(values[1:], self.rounding.decimals)
+        return values
 
     def _user_covariance(self, matrix: Floats) -> Floats:
         to_natural = self._estimate.law.natural_map()[0]

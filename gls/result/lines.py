@@ -51,12 +51,12 @@ def line_values(law: Law, effects: GroupEffects | None, points: Floats, groups: 
     values = law.predict(points)
     if effects is None or np.all(groups == NEW):
         return values
-    if law.model.function is None:
+    if law.model.is_built_in:
         shifts = np.vecdot(_gradients(law, points), effects.thetas[groups] - law.theta)
     else:
         shifts = effects.offsets[groups]
     shifts = np.where(groups == NEW, 0, shifts)
-    return values * np.exp(shifts) if law.model.logs_x or law.model.logs_y else values + shifts
+    return values * np.exp(shifts) if law.model.is_multiplicative else values + shifts
 
 
 class Lines(NamedTuple):
@@ -93,7 +93,7 @@ class Lines(NamedTuple):
         size = law.variance(points, covariance.matrix)
         if parts is None or not len(size):
             return Variance(size, covariance.dof)
-        if law.model.function is not None:
+        if not law.model.is_built_in:
             split = np.array([law.variance(points, part) for part in parts])
             return Variance(size, satterthwaite(size, split, covariance.dof))
         gradients = _gradients(law, points)
@@ -103,17 +103,17 @@ class Lines(NamedTuple):
 
     def _about_law(self, effects: GroupEffects, points: Floats) -> Variance:
         dof = max(len(effects.offsets) - 1, 1)
-        if self.law.model.function is None:
+        if self.law.model.is_built_in:
             return Variance(self.law.variance(points, effects.new_group), dof)
-        return Variance(np.full(points.shape[1], effects.offset_spread**2), dof)
+        return Variance((effects.offset_spread * _offset_gains(self.law, points)) ** 2, dof)
 
     def _of_own_lines(self, effects: GroupEffects, points: Floats, groups: Indices) -> Floats:
         law, found = self.law, np.empty(len(groups))
-        if law.model.function is not None:
+        if not law.model.is_built_in:
             order = np.argsort(groups, kind="stable")
             for own in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
                 found[own] = law.variance(points[:, own], effects.covariances[groups[own[0]]])
-            return found + effects.offset_errors[groups] ** 2
+            return found + (effects.offset_errors[groups] * _offset_gains(law, points)) ** 2
         gradients = _gradients(law, points)
         for part in _chunks(len(groups), len(law.theta) ** 2):
             matrices, vectors = effects.covariances[groups[part]], gradients[part]
@@ -125,6 +125,11 @@ def _either(is_new: Any, new: Variance, known: Variance) -> Variance:
     if np.all(is_new):
         return new
     return Variance(np.where(is_new, new.size, known.size), np.where(is_new, new.dof, known.dof))
+
+
+def _offset_gains(law: Law, points: Floats) -> Floats:
+    """Return the derivative of a function's value in its group's offset."""
+    return law.predict(points) if law.model.logs_y else np.ones(points.shape[1])
 
 
 def _gradients(law: Law, points: Floats) -> Floats:

@@ -68,7 +68,7 @@ class PresentableFit(Reported):
     def plot(self: Any, at: Any = None, *, level: float = 0.95, ax: Any = None) -> Any:
         """Draw the law over the data, with its confidence and prediction bands.
 
-        With several predictors this is `plot_predicted`.
+        With several predictors this is `plot_predicted`. Categories give a line for each level.
 
         Parameters
         ----------
@@ -83,7 +83,7 @@ class PresentableFit(Reported):
         -------
         matplotlib.axes.Axes
         """
-        if len(self.model.predictors) > 1:
+        if len(self.model.numeric_predictors) > 1:
             return checks.plot_predicted(self, at, "prediction", level, ax)
         return laws.plot_law(self, at, level, ax)
 

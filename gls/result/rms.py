@@ -10,7 +10,7 @@ from gls.result.record import Measurements, Rms
 @np.errstate(all="ignore")  # an unverified law may be infinitely far off
 def misses(law: Law, y: Floats, predicted: Floats) -> Floats:
     """Return measured less predicted values; of their logs for a power law."""
-    return np.log(y / predicted) if law.model.logs_x or law.model.logs_y else y - predicted
+    return np.log(y / predicted) if law.model.is_multiplicative else y - predicted
 
 
 def group_sums(rows: Measurements, values: Floats) -> Floats:

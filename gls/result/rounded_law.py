@@ -23,16 +23,18 @@ def round_estimate(
     law, restrictions = estimate.law, estimate.restrictions
     if not (isinstance(decimals, numbers.Integral) and 0 <= decimals <= MOST_DECIMALS):
         raise InputError(f"decimals is a whole number from 0 to {MOST_DECIMALS}; got {decimals!r}.")
-    if law.model.function is not None:
+    if not law.model.is_built_in:
         raise InputError(
-            "rounded needs a plane or a power law. For a function, fit again with fixed= at the "
-            "values to print, and quote this fit's errors."
+            "rounded needs a plane or a power law. For a function or a written law, fit again with "
+            "fixed= at the values to print, and quote this fit's errors."
         )
     if estimate.rounding is not None:
         raise InputError("This law is rounded already; round the original fit instead.")
     matrix, natural = law.natural_map()[0], law.natural()
     errors = np.sqrt(np.abs(np.diag(matrix @ covariance @ matrix.T)))
     moves = _nearest_on_grid(law, restrictions, errors, 10.0**decimals) - natural
+    for j in law.model.factors[1:]:
+        moves[j] += _move_of_factor(natural[j] + moves[j], j, restrictions, decimals)
     step = np.linalg.solve(matrix, moves)
     if not restrictions.touch_first:
         step[0] = -_pivot(covariance, centre) @ step[1:]
@@ -51,6 +53,16 @@ def exactly_rounded(slopes: Floats, decimals: int) -> Floats:
     """Return rounded slopes without the last bits that the way through theta has cost them."""
     whole = slopes.round(decimals) + 0.0
     return np.where(np.abs(whole - slopes) < SLACK * 10.0**-decimals, whole, slopes)
+
+
+def _move_of_factor(log: float, j: int, restrictions: Restrictions, decimals: int) -> float:
+    """Return the change of a level's log that rounds its factor, if it is free to take that."""
+    factor = round(float(np.exp(log)), decimals)
+    is_tied = restrictions.equalities is not None and restrictions.equalities[:, j].any()
+    if is_tied or not factor:
+        return 0.0
+    low, high = (-np.inf, np.inf) if restrictions.box is None else restrictions.box[:, j]
+    return float(np.log(factor) - log) if low <= np.log(factor) <= high else 0.0
 
 
 def _pivot(covariance: Floats, centre: Floats) -> Floats:
@@ -72,7 +84,7 @@ def _nearest_on_grid(law: Law, restrictions: Restrictions, errors: Floats, scale
     if restrictions.box is not None:
         low, high = restrictions.box * scale
     whole = np.array([name not in restrictions.fixed for name in law.model.parameters])
-    whole[0] = False
+    whole[[0, *law.model.factors]] = False
     whole &= np.ceil(low - SLACK) <= np.floor(high + SLACK)
     low, high = np.where(whole, [np.ceil(low - SLACK), np.floor(high + SLACK)], [low, high])
     found = np.where(whole, np.clip(target.round(), low, high), target)

@@ -17,7 +17,9 @@ from gls.exceptions import InputError
 from gls.families import FAMILIES
 from gls.inference.diagnostics import Cloud
 from gls.inference.scatter import Excess, Scatter
-from gls.options import METHODS, MODELS, SIGMA_OBS_FORMS
+from gls.inputs.categories import Category
+from gls.inputs.derived import Definition
+from gls.options import METHODS, MODELS, SCALES, SIGMA_OBS_FORMS
 from gls.presentation.notation import PLAIN, Notation
 from gls.problem.restrictions import Constraint
 from gls.result.record import GroupEffects, Groups, Profile, Rms, Rounding, SecondOpinion
@@ -199,6 +201,10 @@ def _array(*lengths: str, item: Entry = NUMBER) -> Entry:
 
 PROBES = Record({"x": _array("m", "k"), "y": _array("k"), "y_nudged": _array("k")})
 FUNCTION = Record({"name": TEXT, "flat": FLAG, "probes": Nullable(PROBES)})
+DEFINITION = Record({"text": TEXT, "units": ByName(TEXT), "typical": Nullable(SCALE)}, Definition)
+CATEGORY = Record(
+    {"name": TEXT, "levels": Many(TEXT, build=tuple), "definition": Nullable(DEFINITION)}, Category
+)
 COVARIANCE = Record({"matrix": _array("p", "p"), "dof": NUMBER}, Covariance)
 
 EFFECTS = Record(
@@ -293,11 +299,15 @@ DOCUMENT = Record(
         "family": Record({"name": _one_of(*FAMILIES, "student_t"), "df": Nullable(NUMBER)}),
         "model": Record(
             {
-                "name": _one_of(*MODELS, "function"),
+                "name": _one_of(*MODELS, "written", "function"),
                 "parameters": Many(TEXT, "p", tuple),
                 "predictors": Many(TEXT, "m", tuple),
                 "response": TEXT,
                 "units": Many(Nullable(TEXT), "m+1", tuple),
+                "text": Since(2, Nullable(TEXT)),
+                "scale": Since(2, Nullable(_one_of(*SCALES))),
+                "definitions": Since(2, Many(Nullable(DEFINITION), build=tuple), ()),
+                "categories": Since(2, Many(CATEGORY, build=tuple), ()),
             }
         ),
         "function": Nullable(FUNCTION),

@@ -171,7 +171,7 @@ class Solution:
         return SecondOpinion(
             values.tolist(),
             stderr.tolist(),
-            natural.tolist(),
+            [float(natural[0]), *values[1:].tolist()],
             int(rejected.sum()),
             1 - float(explained),
         )

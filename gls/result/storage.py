@@ -15,6 +15,7 @@ from gls.families import FAMILIES, student_t
 from gls.inference.law import Law
 from gls.models.function import Function
 from gls.models.model import Model
+from gls.models.written_law import read_parameters
 from gls.presentation.notation import PLAIN, read_notation
 from gls.problem.restrictions import read_restrictions
 from gls.result import schema
@@ -88,18 +89,27 @@ def _refuse_constant(token: str) -> None:
 
 
 def _check_consistency(saved: Any) -> None:
-    model, groups, names = saved.model, saved.groups, sorted(saved.model.parameters)
-    is_function = model.name == "function"
+    model, groups, names = Model(**vars(saved.model)), saved.groups, sorted(saved.model.parameters)
+    levels = tuple(name for category in model.categories for name in category.columns)
     labels = groups.labels or [None]
     agreements = {
         "params, stderr and model.parameters": sorted(saved.params)
         == sorted(saved.stderr)
         == names,
         "model.parameters and model.predictors": len(model.predictors) > 0
-        and (is_function or model.parameters[1:] == model.predictors),
-        "model.name, function and law.units": is_function
+        and (not model.is_built_in or model.parameters[1:] == model.predictors),
+        "model.name, function and law.units": (model.name == "function")
         == (saved.function is not None)
-        == (saved.law.units is not None),
+        and model.is_built_in == (saved.law.units is None),
+        "model.name, model.text and model.parameters": (model.name == "written")
+        == (model.text is not None)
+        and (
+            model.text is None
+            or read_parameters(model.text, model.predictors, model.response) == model.parameters
+        ),
+        "model.definitions and model.units": len(model.definitions) in (0, len(model.units)),
+        "model.categories and model.predictors": all(own.levels for own in model.categories)
+        and model.predictors[len(model.numeric_predictors) :] == levels,
         "groups.rows and n": sum(groups.rows) == saved.n,
         "groups.rows and groups.labels": len(groups.rows) == len(set(labels)),
         "method and groups.intrinsic_scatter": (saved.method == "gls-robust")
@@ -132,9 +142,10 @@ def _estimate(saved: Any) -> Estimate:
 
 def _with_function(law: Law, saved: Any, call: Any, path: str | os.PathLike[str]) -> Law:
     if saved is None:
-        if call is None or call == law.model.name:
+        if call is None or call in (law.model.name, law.model.text):
             return law
-        raise InputError(f"{path} holds the built-in {law.model.name} model; leave model= out.")
+        held = f"built-in {law.model.name} model" if law.model.is_built_in else "law's text"
+        raise InputError(f"{path} holds the {held}; leave model= out.")
     signature = f"{saved.name}(x, {', '.join(law.model.parameters)})"
     if not callable(call):
         raise InputError(

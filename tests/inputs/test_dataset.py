@@ -146,8 +146,8 @@ def test_a_limit_needs_no_error(errors):
 
 def test_categories_lose_the_levels_of_dropped_rows():
     for categories in ("wall", ["wall"], {"wall": FLAGS["wall"]}):
-        ((name, labels),) = read(categories=categories).categories
-        assert (name, list(labels.names), list(labels.codes)) == ("wall", ["C", "W"], [0, 1, 0, 1])
+        ((category, labels),) = read(categories=categories).categories
+        assert (*category[:2], list(labels.codes)) == ("wall", ("C", "W"), [0, 1, 0, 1])
     assert read(categories={"wall": ["C", None, "C", "W", "W"]}).n == 3
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gls import _kernels
-from gls.arrays import Floats, Indices, Mask, reciprocal
+from gls.arrays import Floats, Indices, Mask
 from gls.estimators.robust.weighting import Weighting
 from gls.models.interface import Supplier
 from gls.problem.table import LANES, Table
@@ -224,8 +224,5 @@ class Source:
             return np.empty((0, 0))
         if self._supplier is None or self._supplier[0] != problem:
             self._supplier = problem, self.table.supplier(problem, True, self.scatter_is_relative)
-        values = self._supplier[1].values(theta)
-        if not self.has_x_errors:
-            return values
-        noise = values[2 + len(theta) :] * np.sqrt(reciprocal(4 * values[1]))
-        return np.concatenate([values, noise])
+        supplier = self._supplier[1]
+        return supplier.values_and_noise(theta) if self.has_x_errors else supplier.values(theta)

@@ -26,7 +26,7 @@ def plot_predicted(fit: FitView, at: Any, label: str, level: float, ax: Any) -> 
     forecast = None if at is None else fit.forecast(at, level)
     lines = len(rows.names) + (0 if forecast is None else legend_lines(forecast))
     ax = canvas.square_axes(ax, lines)
-    if model.logs_x:
+    if model.is_multiplicative:
         ax.set(xscale="log", yscale="log")
     bars = bar_ends(rows.y, rows.y_err, model.logs_y)
     entries = rows.draw(ax, rows.predicted(fit), rows.y, None, bars)
@@ -45,7 +45,7 @@ def plot_predicted(fit: FitView, at: Any, label: str, level: float, ax: Any) -> 
 def plot_residuals(fit: FitView, predictors: Any, ax: Any) -> Any:
     """Draw the residuals against each predictor, with sigma_mod as error bars, and their trend."""
     rows, model, is_own_figure = Rows.of(fit), fit.model, ax is None
-    default = model.predictors[:1] if canvas.is_single(ax) else model.predictors
+    default = model.predictors[:1] if canvas.is_single(ax) else model.numeric_predictors
     names = canvas.choose(predictors, model.predictors, default, "predictors")
     residuals, spreads = fit.residuals[rows.shown], fit.sigma_mod[rows.shown]
     label = "ln(measured / predicted)" if model.logs_y else "measured − predicted"
@@ -55,17 +55,17 @@ def plot_residuals(fit: FitView, predictors: Any, ax: Any) -> Any:
     axes = canvas.panels(ax, len(names), (6.0, 4.2) if len(names) == 1 else (3.5, 2.7))
     for name, panel in zip(names, axes, strict=True):
         j = model.predictors.index(name)
-        if model.logs_x:
+        if in_logs := j < model.n_logged:
             panel.set_xscale("log")
         entries = rows.draw(panel, rows.x[j], residuals, None, bar_ends(residuals, spreads, False))
         panel.axhline(0, **canvas.GUIDE | {"ls": "--"})
         x, kept = (
-            np.log(rows.x[j]) if model.logs_x else rows.x[j],
+            np.log(rows.x[j]) if in_logs else rows.x[j],
             rows.counted & np.isfinite(residuals),
         )
         if np.count_nonzero(kept) >= LEAST_FOR_TREND and np.ptp(x[kept]):
             grid, trend = _trend(x[kept], residuals[kept])
-            grid = np.exp(grid) if model.logs_x else grid
+            grid = np.exp(grid) if in_logs else grid
             panel.plot(grid, trend, color="white", lw=3.6, zorder=2.8)
             line = panel.plot(grid, trend, color="0.1", lw=1.8, zorder=2.9)[0]
             entries.append((line, "trend"))

@@ -16,20 +16,25 @@ from gls.presentation.views import (
 )
 
 DASHES = ["-", "--", "-.", ":"]  # with the colours, they tell methods apart in print too
+MOST_LINES = 8  # for the levels of categories
+LOG_SPAN = 10  # a law on the log scale gets a log axis for an x that spans this factor
 
 
 def plot_law(fit: FitView, at: Any, level: float, ax: Any) -> Any:
     """Draw the law of one predictor, with both its bands and any new points."""
     rows, forecast = Rows.of(fit), None if at is None else fit.forecast(at, level)
     new_x = np.empty(0) if forecast is None else forecast.points[fit.model.predictors[0]]
-    grid = _grid(fit, np.append(rows.x, new_x))
-    bands = {kind: fit.interval(grid, level, kind) for kind in ("confidence", "prediction")}
+    grid = _grid(fit, np.append(rows.x[0], new_x))
+    (base, at_base), *others = _by_level(fit, rows, grid).items()
+    bands = {kind: fit.interval(at_base, level, kind) for kind in ("confidence", "prediction")}
     ax = canvas.one_axes(ax)
     points = _draw_data(ax, fit, rows, grey=False)
     colour = "0.1" if rows.names else canvas.COLOURS[0]
-    entries = [
-        (ax.plot(grid, fit.predict(grid), color=colour, zorder=3)[0], _name(fit.method, fit))
-    ]
+    line = ax.plot(grid, fit.predict(at_base), color=colour, zorder=3)[0]
+    entries = [(line, _name(f"{fit.method}, {base}" if others else fit.method, fit))]
+    for k, (name, own) in enumerate(others, 1):
+        style = {"color": _colour(k), "ls": DASHES[k % len(DASHES)], "zorder": 3}
+        entries.append((ax.plot(grid, fit.predict(own), **style)[0], name))
     if forecast is not None:
         points += draw_forecast(ax, forecast, new_x, "prediction")
     for (kind, ends), alpha in zip(bands.items(), [0.25, 0.09], strict=True):
@@ -67,7 +72,10 @@ def _plot_coefficients(named: dict[str, FitView], level: float, ax: Any) -> Any:
     """Draw exponents as they are; other parameters have units, so are drawn in standard errors."""
     (first_name, first), fits = next(iter(named.items())), list(named.values())
     are_powers = all(fit.model.logs_x for fit in fits)
-    names = parameter_names(named)[1:] if are_powers else list(first.params)
+    names = list(first.params)
+    if are_powers:
+        exponents = {name for fit in fits for name in fit.model.numeric_predictors}
+        names = [name for name in parameter_names(named) if name in exponents]
     origin, unit = np.zeros(len(names)), np.ones(len(names))
     label = "exponent"
     if not are_powers:
@@ -96,14 +104,36 @@ def _plot_coefficients(named: dict[str, FitView], level: float, ax: Any) -> Any:
 
 
 def _grid(fit: FitView, x: Floats) -> Floats:
-    space = np.geomspace if fit.model.logs_x else np.linspace
+    space = np.geomspace if _has_log_x(fit, x) else np.linspace
     return space(x.min(), x.max(), 200)
+
+
+def _has_log_x(fit: FitView, x: Floats) -> bool:
+    return fit.model.logs_x or (fit.model.logs_y and 0 < LOG_SPAN * x.min() < x.max())
+
+
+def _by_level(fit: FitView, rows: Rows, grid: Floats) -> dict[str, dict[str, Any]]:
+    """Return the grid as points, at each of the commonest combinations of the categories."""
+    model = fit.model
+    first, *columns = model.predictors
+    if not columns:
+        return {"": {first: grid}}
+    levels, counts = np.unique(rows.x[1:].round(), axis=1, return_counts=True)
+    found = {}
+    for k in np.sort(np.argsort(-counts, kind="stable")[:MOST_LINES]):
+        at = dict(zip(columns, levels[:, k], strict=True))
+        names = [
+            f"{own.name} {own.levels[np.argmax([0.5, *(at[name] for name in own.columns)])]}"
+            for own in model.categories
+        ]
+        found[", ".join(names)] = {first: grid} | at
+    return found
 
 
 def _draw_data(ax: Any, fit: FitView, rows: Rows, grey: bool) -> list[canvas.Entry]:
     model = fit.model
-    if model.logs_x:
-        ax.set(xscale="log", yscale="log")
+    if model.is_multiplicative:
+        ax.set(xscale="log" if _has_log_x(fit, rows.x[0]) else "linear", yscale="log")
     canvas.label_axes(ax, canvas.variable_label(fit, 0), canvas.variable_label(fit, -1))
     x_bars = bar_ends(rows.x[0], rows.x_err[0], model.logs_x)
     y_bars = bar_ends(rows.y, rows.y_err, model.logs_y)

@@ -30,7 +30,7 @@ def plot_bootstrap(boot: BootstrapView, parameters: Any, level: float, ax: Any) 
     axes = canvas.panels(ax, len(names), (5.0, 3.6) if len(names) == 1 else (3.4, 2.6))
     for name, panel in zip(names, axes, strict=True):
         samples = boot.samples[:, boot.names.index(name)]
-        in_logs = model.logs_x and name == "prefactor"
+        in_logs = model.is_factor(name)
         beyond = _histogram(panel, samples[np.isfinite(samples)], in_logs)
         span = panel.axvspan(*intervals[name], color=COLOUR, alpha=0.12, lw=0, zorder=0)
         line = panel.axvline(boot.params[name], color="0.1", lw=1.2)
@@ -49,7 +49,7 @@ def plot_bootstrap(boot: BootstrapView, parameters: Any, level: float, ax: Any) 
 def _parameter_label(result: BootstrapView | LeaveOneOutView, name: str) -> str:
     """Return a parameter's name. A slope's symbol is its predictor's, so needs a word more."""
     model, symbol = result.model, canvas.symbol(result.notation, name)
-    if symbol == name or name not in model.predictors:
+    if symbol == name or name not in model.numeric_predictors:
         return symbol
     return canvas.label("exponent of " if model.logs_x else "slope of ", symbol)
 
