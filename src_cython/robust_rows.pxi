@@ -83,7 +83,7 @@ cdef class RobustRows(Scratch):
     cdef Py_ssize_t k, groups  # the columns u; the most groups in a task
     cdef Py_ssize_t task, group, segment, problem  # at hand
     cdef const Py_ssize_t[::1] owners
-    cdef const double[::1] narrowing
+    cdef const double[::1] narrowing, real
     cdef const double[:, ::1] theta, scatter, weights, origins, supplied
     cdef const double[:, :, ::1] lines, centres, whiteners
     cdef const double** columns  # ones, u, then the residual
@@ -99,7 +99,7 @@ cdef class RobustRows(Scratch):
         self.constants, self.scatter_is_relative = source.constants, source.scatter_is_relative
         self.k = self.data.p if self.data.link == SUPPLIED else self.data.m
         self.owners, self.theta, self.narrowing = owners, point.theta, point.narrowing
-        self.scatter = point.scatter
+        self.scatter, self.real = point.scatter, point.real
         self.groups = self.scatter.shape[1]
         self.has_lines, self.has_weights = point.lines is not None, weights is not None
         self.has_clouds, self.moves_errors = point.whiteners is not None, source.origins is not None
@@ -310,8 +310,8 @@ cdef class RobustRows(Scratch):
         self.load_units(block.mean, n)
         self.load_variances(slot, n)
         if is_power:  # an error in the log of x raises the mean of y / law
-            add_multiple(block.residual, -0.5, block.from_x, n)
-            add_multiple(block.residual, -0.5, block.from_xy, n)
+            add_multiple(block.residual, -0.5 * self.real[self.task], block.from_x, n)
+            add_multiple(block.residual, -0.5 * self.real[self.task], block.from_xy, n)
         if data.n_terms > 1 and (self.moves_errors or data.y_error_is_relative != is_power
                                  or self.scatter_is_relative != is_power):
             self.move_to_true_positions(slot, n)

@@ -167,8 +167,8 @@ def test_workers_with_no_shared_disk_get_the_data_with_few_batches(threads, scra
             return super().submit(function, *arguments)
 
     fit, elsewhere = grouped_fit(), Elsewhere(threads)
-    remote = fit.bootstrap(400, seed=0, executor=elsewhere)
-    assert_array_equal(remote.samples, fit.bootstrap(400, seed=0).samples)
+    remote = fit.bootstrap(400, seed=0, resample="rows", executor=elsewhere)
+    assert_array_equal(remote.samples, fit.bootstrap(400, seed=0, resample="rows").samples)
     assert sum(size > 9000 * 8 for size in elsewhere.sizes) == MOST_COPIES
 
 

@@ -34,6 +34,15 @@ class Covariance(NamedTuple):
     dof: Floats
 
 
+class Weakness(NamedTuple):
+    """How far errors on x make up its spread. T is the information, and N their share beside it."""
+
+    signal: Floats  # T^-1
+    noise: Floats  # T^-1 N T^-1
+    bias: Floats  # T^-1 times what they put into the score
+    rows: float
+
+
 class Precision(NamedTuple):
     """All that is known of the uncertainty of one problem's theta."""
 
@@ -41,6 +50,9 @@ class Precision(NamedTuple):
     # If given, c . theta has (c' covariance c)^2 / sum (c' part c)^2 degrees of freedom, or fewer.
     dof_parts: Floats | None = None
     undetermined: tuple[int, ...] = ()  # the parameters that the data do not set
+    weakness: Weakness | None = None
+    # Whether the stated errors set the covariance, or were refuted; None if the rows reach them.
+    is_floored: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +87,6 @@ class Reported(NamedTuple):
 
     objective: Floats  # by problem
     sigma_obs: Floats  # by problem and group; one column where the groups share it
-    intrinsic_scatter: Floats | None = None  # by problem and group
 
 
 class GroupInfluence(NamedTuple):
@@ -93,6 +104,7 @@ class Estimator(ABC):
     needs_error_bars: ClassVar[bool] = True  # there is no estimate without them
     uses_family: ClassVar[bool] = False
     rejects_rows: ClassVar[bool] = False
+    corrects_measured_x: ClassVar[bool] = False  # a prediction there is for the likeliest true x
     has_group_effects: ClassVar[bool] = False
     ignores_wild_rows: ClassVar[bool] = True  # they do not widen its prediction intervals
     second_opinion: str | None = None  # the method that its summary checks it against
@@ -131,7 +143,13 @@ class Estimator(ABC):
 
     def default_resampling(self, problem: Problem) -> str:
         """Return what a bootstrap draws unless told: "rows", "clusters" or "groups"."""
+        if self.independent_groups(problem):
+            return "groups"
         return "clusters" if problem.clusters else "rows"
+
+    def independent_groups(self, problem: Problem) -> int | None:
+        """Return the number of groups, if the method takes them as its independent units."""
+        return None
 
     def explain_failure(self, problem: Problem, best: Points, k: int) -> str:
         """Return why problem k, whose theta is not NaN, did not converge."""
@@ -180,10 +198,8 @@ class Estimator(ABC):
     ) -> tuple[Floats, Floats]:
         """Return each slot's sigma_mod and sigma_obs for one problem, on the fitted scale."""
 
-    def intrinsic_scatter_errors(
-        self, problem: Problem, best: Points, threads: Threads
-    ) -> Floats | None:
-        """Return the standard error of each group's intrinsic scatter, for one problem."""
+    def intrinsic_scatter(self, problem: Problem, best: Points, threads: Threads) -> Floats | None:
+        """Return the scatter beyond the error bars, then its error, by problem and group."""
         return None
 
     @abstractmethod

@@ -15,12 +15,12 @@ from gls.arrays import Floats, Indices, Mask, reciprocal
 from gls.estimators.interface import Covariance
 from gls.problem.clustering import Clustering
 from gls.problem.table import Table
+from gls.solver.matrices import enclose, root
 
 HEAVY = 0.02  # a cluster with less leverage is corrected by that scalar, and errs by less than this
 MOST_LEVERAGE = 0.98  # a cluster that alone sets a parameter says nothing of its error
 # A row's leverage is unusual from twice the mean, the customary mark, but within these limits.
 UNUSUAL_LEVERAGE = 0.2, 0.9
-ROUNDING = 1e-15  # a pivot that has lost all but this share is zero
 
 
 Result = TypeVar("Result")
@@ -158,12 +158,12 @@ class Sandwich:
         restored, unseen = scores / (1 - np.minimum(leverage, HEAVY)), np.zeros(self.bread.shape)
         heavy = leverage > HEAVY
         if heavy.any():
-            roots = _root(self.hat)
+            roots = root(self.hat)
             small = self._weighted_rows(clusters, heavy & (sizes < p))
             for chosen, factors in small + self._information_roots(clusters, heavy & (sizes >= p)):
                 own = owners[chosen]
-                root = roots[0] if len(roots) == 1 else roots[own]
-                changes, alone = _restore(scores[:, chosen].T, factors, root)
+                hats = roots[0] if len(roots) == 1 else roots[own]
+                changes, alone = _restore(scores[:, chosen].T, factors, hats)
                 restored[:, chosen] = scores[:, chosen] + changes.T
                 setters, directions = np.nonzero(alone.any(axis=2))
                 if len(setters):
@@ -207,31 +207,19 @@ class Sandwich:
         information = np.zeros((len(members), *self.bread.shape[1:]))
         for first, grams in self._linear.map(informations):
             information[first : first + len(grams)] += grams
-        return [(members, _root(information).mT)]
+        return [(members, root(information).mT)]
 
     def _enclose(self, meat: Floats, dof: Floats, unseen: Floats, seen: Floats) -> Covariance:
         """Return the sandwich, with the `unseen` information given the error of the rest.
 
         `seen` is the leverage of what the meat holds.
         """
-        # By way of a root: the plain product loses twice the digits to correlated parameters.
-        half = self.bread @ _root(meat)
-        matrix = half @ half.transpose(0, 2, 1)
+        matrix = enclose(self.bread, meat)
         if unseen.any():
             level = _trace(matrix, self._information) * reciprocal(seen)
             matrix += self.hat @ unseen @ self.hat * level[:, None, None]
         matrix[np.isnan(dof)] = np.nan
         return Covariance((matrix + matrix.transpose(0, 2, 1)) / 2, dof)
-
-
-def _root(matrices: Floats) -> Floats:
-    """Return R with R R' = each matrix, by Cholesky's method; they may be singular."""
-    root, rest = np.zeros(matrices.shape), matrices.copy()
-    for j in range(matrices.shape[1]):
-        pivot = np.where(rest[:, j, j] > ROUNDING * matrices[:, j, j], rest[:, j, j], np.inf)
-        root[:, j:, j] = rest[:, j:, j] / np.sqrt(pivot)[:, None]
-        rest[:, j:, j:] -= root[:, j:, j, None] * root[:, None, j:, j]
-    return root
 
 
 def _trace(a: Floats, b: Floats) -> Floats:
@@ -254,15 +242,15 @@ def _grams(vectors: Floats, weights: Floats, owners: Indices, count: int) -> Flo
     return grams
 
 
-def _restore(scores: Floats, factors: Floats, root: Floats) -> tuple[Floats, Floats]:
+def _restore(scores: Floats, factors: Floats, hat_root: Floats) -> tuple[Floats, Floats]:
     """Return what (I - X' X M)^-1 adds to each score s, which is X' (I - X M X')^-1 X M s.
 
-    M is R R', for the `root` R. The eigenvalues of X M X' are leverages, and are capped. Also
+    M is R R', for the `hat_root` R. The eigenvalues of X M X' are leverages, and are capped. Also
     return the rows whose information lies where the cap acts.
     """
-    whitened = factors @ root
+    whitened = factors @ hat_root
     leverages, axes = np.linalg.eigh(whitened @ whitened.mT)
-    along = (scores[:, None] @ root) @ whitened.mT @ axes
+    along = (scores[:, None] @ hat_root) @ whitened.mT @ axes
     along /= 1 - np.minimum(leverages, MOST_LEVERAGE)[:, None]
     directions = axes.mT @ factors
     alone = np.sqrt(np.where(leverages > MOST_LEVERAGE, leverages, 0))

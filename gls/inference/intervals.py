@@ -7,17 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gls.arrays import Floats, Indices
-from gls.estimators.interface import Covariance
+from gls.arrays import Floats, Indices, reciprocal
+from gls.estimators.interface import Covariance, Weakness
 from gls.exceptions import InputError
 from gls.families import FAMILIES, Family
+from gls.inference import fieller
+from gls.inference.diagnostics import Cloud
 from gls.inference.law import Law
 from gls.inference.scatter import Scatter
 from gls.inputs.columns import Column, Reader
 from gls.inputs.error_bars import read_error_bar, read_x_error_bars
 from gls.models.model import Model
 from gls.problem.restrictions import equality, independent, read_constraints
+from gls.solver.matrices import apply, invert, joint_axes, outer
 
+NUDGE = 1e-3  # of an error bar: over it a log is straight
+ROUNDING = 1e-12  # of a variance, so that a fixed, constant predictor leaves its matrix definite
 # Normal scores at which `chance_between` reads the intervals: its error is then below 1e-4.
 SCORES = np.arange(1, 141) * 0.05
 
@@ -76,17 +81,18 @@ def combination_dof(covariance: Covariance, parts: Floats | None, combinations: 
 
 
 @np.errstate(over="ignore", invalid="ignore")  # far from the data, an interval may be infinite
-def row_variance(
+def new_rows(
     law: Law,
     scatter: Scatter,
+    cloud: Cloud,
     group: int | Indices,
     points: Floats,
     mean: Floats,
     x_err: Any,
     y_err: Any,
     data: Any,
-) -> Floats:
-    """Return the variance of a new row about the law, in the user's units."""
+) -> tuple[Floats, Floats]:
+    """Return the mean of new rows, which is the line's at a design point, and their variance."""
     model, reader = law.model, Reader(data)
     reader.check_length(len(mean), "x")
     names = (*model.predictors, model.response)
@@ -95,7 +101,7 @@ def row_variance(
         *read_x_error_bars(x_err, variables[:-1], reader, None),
         read_error_bar(y_err, variables[-1], reader, None, "y_err"),
     ]
-    parts = np.zeros((len(names), len(mean)))
+    parts, x_errors = np.zeros((len(names), len(mean))), np.zeros(points.shape)
     gain = mean / law.predict(points) if model.logs_x else 1  # of a group's own line over the law
     for j, (variable, bar) in enumerate(zip(variables, given, strict=True)):
         is_y = variable is variables[-1]
@@ -108,11 +114,39 @@ def row_variance(
         )
         if bar is not None and not ((errors >= 0) & (errors < np.inf)).all():
             raise InputError(f"The errors of {variable.name!r} must be finite and not negative.")
-        if errors.any():
-            parts[j] = -errors if is_y else errors * law.slope(points, j, errors) * gain
+        if is_y:
+            parts[j] = -errors
+        elif errors.any():
+            parts[j], x_errors[j] = errors * law.slope(points, j, errors) * gain, errors
     explained = ((scatter.correlations @ parts) * parts).sum(axis=0)
     unit = mean**2 if scatter.is_relative or model.logs_y else 1
-    return scatter.factor[group] * explained + scatter.extra[group] * unit
+    if x_err is not None and scatter.corrects_measured_x and x_errors.any():
+        shift, known = _toward_centre(law, scatter, cloud, points, x_errors, parts)
+        variance = scatter.factor[group] * (explained - known) + scatter.extra[group] * unit
+        if not (model.logs_x or model.logs_y):
+            return mean + shift, variance
+        return mean * np.exp(shift / mean), variance * np.exp(2 * shift / mean)
+    return mean, scatter.factor[group] * explained + scatter.extra[group] * unit
+
+
+def _toward_centre(
+    law: Law, scatter: Scatter, cloud: Cloud, points: Floats, errors: Floats, parts: Floats
+) -> tuple[Floats, Floats]:
+    """Return how far a measured x moves a row's mean, and how much of its variance that explains.
+
+    The true x is taken to come from a normal cloud like the data's, so it probably lies nearer the
+    centre. `parts` are the errors times the slopes along them.
+    """
+    x = law.normalised(points)
+    sizes = ((law.normalised(points + NUDGE * errors) - x) / NUDGE).T
+    noise = outer(sizes, sizes) * scatter.correlations[:-1, :-1]
+    ridge = np.diag(np.diag(cloud.covariance) * ROUNDING + np.finfo(float).tiny)
+    whole = cloud.covariance + cloud.noise + ridge
+    shares, axes = joint_axes(cloud.noise, whole)
+    true_spread = whole @ (axes.T * np.maximum(1 - 2 * shares, 0)) @ axes @ whole + ridge
+    moved = sizes * (scatter.correlations[:-1] @ parts).T  # the covariance of x with law - y
+    regression = apply(invert(true_spread + noise), moved)
+    return -np.vecdot(regression, x.T - cloud.mean), np.vecdot(regression, moved)
 
 
 class Spread(NamedTuple):
@@ -123,6 +157,7 @@ class Spread(NamedTuple):
     mean: Floats
     lines: Sequence[Variance]  # of the value, or a power law's log; the widest interval is taken
     row: Variance | None  # of a new row about it, in the user's units
+    growth: fieller.Growth = fieller.Growth()  # of the line's variance, in a confidence interval
 
     @np.errstate(all="ignore")
     def interval(self, level: float) -> tuple[Floats, Floats]:
@@ -141,10 +176,13 @@ class Spread(NamedTuple):
                 quantile = _blended_quantile(share, dof, row.dof, level)
             width = quantile * np.sqrt(own + noise)
             shares, widths = np.where(width > widths, share, shares), np.maximum(widths, width)
+        below = above = widths
+        if np.any(self.growth.growth):
+            below, above = self.growth.reach(quantile, (widths / quantile) ** 2)
         if not model.logs_x:
-            return mean - widths, mean + widths
+            return mean - below, mean + above
         if row is None or model.logs_y:
-            return mean * np.exp(-widths), mean * np.exp(widths)
+            return mean * np.exp(-below), mean * np.exp(above)
         # On the original scale the law's error is a factor, and the scatter a symmetric term.
         line, spread = widths * np.sqrt(shares), widths * np.sqrt(1 - shares)
         below, above = np.hypot(np.expm1(-line), spread), np.hypot(np.expm1(line), spread)
@@ -238,7 +276,12 @@ class WaldTest:
 
 
 def wald_test(
-    law: Law, covariance: Covariance, parts: Floats | None, imposed: Floats | None, constraints: Any
+    law: Law,
+    covariance: Covariance,
+    parts: Floats | None,
+    weakness: Weakness | None,
+    imposed: Floats | None,
+    constraints: Any,
 ) -> WaldTest:
     """Test equalities that the fit did not impose."""
     from scipy import special
@@ -263,6 +306,13 @@ def wald_test(
         return own[:, :-1] @ natural - own[:, -1], jacobian @ covariance.matrix @ jacobian.T
 
     difference, spread = measure(tested)
+    if weakness is not None:
+        growth, variances = (
+            fieller.of_combinations(weakness, tested[:, :-1] @ matrix),
+            np.diag(spread),
+        )
+        widening = np.sqrt(growth.variance_at(-difference, variances) * reciprocal(variances))
+        spread = spread * np.outer(widening, widening)
     try:
         statistic = float(difference @ np.linalg.solve(spread, difference))
     except np.linalg.LinAlgError:  # an exact fit

@@ -47,6 +47,7 @@ class Scatter:
     errors: Floats  # typical error bars, by variable
     errors_are_relative: tuple[bool, ...]
     correlations: Floats  # typical, between the variables
+    corrects_measured_x: bool  # a new row's x, given with its errors, is taken as measured
 
 
 @np.errstate(all="ignore")  # an unverified fit may be infinitely far off
@@ -118,6 +119,7 @@ def measure_scatter(problem: Problem, estimator: Estimator, residuals: Residuals
         np.sqrt(np.vstack([squares, votes @ squares / votes.sum()])),
         flags,
         _mean_correlations(problem, share),
+        estimator.corrects_measured_x,
     )
 
 

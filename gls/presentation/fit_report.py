@@ -43,6 +43,9 @@ def fit_report(fit: FitView) -> Report:
     if spreads := slope_spreads(fit):
         cells = [spreads.get(name, "") for name in fit.params]
         parameters = parameters.beside("spread between groups", cells)
+    if rival := fit.rival:
+        values = [parameter(fit.model, name, rival[name], own) for name, own in fit.stderr.items()]
+        parameters = parameters.beside("another law", values)
     if opinion:
         parameters = parameters.beside("gls-robust", map(measured, opinion.params, opinion.stderr))
     return Report(

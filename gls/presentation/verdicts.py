@@ -17,6 +17,11 @@ EXACT = 1e-6  # a scatter ratio, or a relative difference, that is only the solv
 NOTABLE_OUTLIERS = 0.001  # of the rows
 NOTABLE_SCATTER = 0.1  # of the variance
 MUCH_LARGER = 2.0  # an error by group over the usual one; chance alone seldom gives it
+FLOORS = {
+    None: "",
+    True: " They still set the standard errors.",
+    False: " The rows refute them, so the standard errors follow the scatter.",
+}
 MOST_SHIFT = 2.0  # standard errors: rounding by more leaves the slope's 95 % interval
 
 
@@ -27,6 +32,9 @@ def verdicts(fit: FitView) -> list[Verdict]:
         found.append(Verdict(f"NO STANDARD ERRORS: {reason}.", True))
     for name in fit.on_bounds:
         text = f"ON A BOUND: {name} = {exact(fit.params[name])}; its usual error does not apply."
+        found.append(Verdict(text, True))
+    if fit.rival:
+        text = "ANOTHER LAW suits the rows about as well, with other outliers; see its column."
         found.append(Verdict(text, True))
     if dissent(fit):
         text = "GLS-ROBUST DISAGREES by more than a standard error; see the likely cause below."
@@ -134,9 +142,11 @@ def _scatter(fit: FitView) -> Verdict:
         return Verdict(f"SCATTER EXCEEDS THE ERROR BARS: {size} ({chance}).", True)
     if p_value <= 1 - SIGNIFICANCE:
         return Verdict(f"The scatter is consistent with the error bars: {size}.")
+    floor = FLOORS[fit.is_floored]
     if ratio < FAR_BELOW:
-        return Verdict(f"SCATTER FAR BELOW THE ERROR BARS: {size}; they may be too large.", True)
-    return Verdict(f"The scatter is a little below the error bars: {size}.")
+        text = f"SCATTER FAR BELOW THE ERROR BARS: {size}; they may be too large.{floor}"
+        return Verdict(text, True)
+    return Verdict(f"The scatter is a little below the error bars: {size}.{floor}")
 
 
 def _outliers(fit: FitView) -> list[Verdict]:

@@ -97,6 +97,8 @@ class FitView(Protocol):
     constraints: Sequence[object]
     on_bounds: list[str]
     undetermined: tuple[str, ...]
+    rival: dict[str, float] | None
+    is_floored: bool | None
     rounding: RoundingView | None
 
     groups: GroupsView

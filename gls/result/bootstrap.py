@@ -9,11 +9,12 @@ import numpy as np
 
 from gls.arrays import Floats, Mask, read_only
 from gls.exceptions import ConvergenceWarning, InputError
-from gls.inference.intervals import upper_tail
+from gls.inference.intervals import student_quantile, upper_tail
 from gls.inference.law import Law, user_values
 from gls.inference.replicates import refit_replicates
 from gls.models.model import Model
 from gls.presentation.notation import Notation
+from gls.problem.restrictions import Restrictions
 from gls.result.named_points import takes_named_points
 from gls.result.presentable import PresentableBootstrap
 from gls.result.solution import Solution
@@ -45,6 +46,8 @@ class Bootstrap(PresentableBootstrap):
     notation: Notation
     _law: Law
     _thetas: Floats
+    _restrictions: Restrictions
+    _groups: int | None  # drawn as the method's independent units, which may be few
 
     @property
     def model(self) -> Model:
@@ -78,8 +81,15 @@ class Bootstrap(PresentableBootstrap):
         return np.atleast_2d(np.cov(self._enough(self.samples).T))
 
     def conf_int(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
-        """Return each parameter's percentile interval, as ``(low, high)`` by name."""
-        ends = _percentiles(self._enough(self.samples), level)
+        """Return each parameter's percentile interval, as ``(low, high)`` by name.
+
+        Where groups with effects were drawn, it is widened as Student's would be for so few.
+        """
+        ends, law = _percentiles(self._enough(self.samples), level), self._law
+        if self._groups:
+            natural = _percentiles(law.natural(self._enough(self._thetas)), level)
+            natural = self._widened(natural, law.natural(), level)
+            ends = user_values(law.model, self._restrictions, natural)
         return self._by_name([(low, high) for low, high in ends.T.tolist()])
 
     @takes_named_points
@@ -110,8 +120,21 @@ class Bootstrap(PresentableBootstrap):
     @takes_named_points
     def interval(self, x: Any, level: float = 0.95) -> Any:
         """Return ``(low, high)``, the percentile confidence interval of the law's value."""
-        low, high = self._summarise(x, lambda values: _percentiles(values, level))
-        return low, high
+        ends = self._summarise(x, lambda values: _percentiles(values, level))
+        if self._groups:
+            points, shape = self._law.read(x)
+            value = self._law.predict(points).reshape(shape)
+            if self.model.logs_x or self.model.logs_y:
+                ends = np.exp(self._widened(np.log(ends), np.log(value), level))
+            else:
+                ends = self._widened(ends, value, level)
+        return ends[0], ends[1]
+
+    def _widened(self, ends: Floats, estimate: Floats, level: float) -> Floats:
+        """Return the ends moved out: replicates of g units lack tails and 1 / g of the variance."""
+        assert self._groups is not None
+        tails = student_quantile(self._groups - 1, level) / student_quantile(np.inf, level)
+        return estimate + (ends - estimate) * tails * np.sqrt(self._groups / (self._groups - 1))
 
     @property
     def _good(self) -> Mask:
@@ -169,7 +192,10 @@ def bootstrap(
     samples = user_values(law.model, problem.restrictions, law.natural(thetas))
     values = user_values(law.model, problem.restrictions, law.natural())
     params = dict(zip(law.model.parameters, values.tolist(), strict=True))
-    result = Bootstrap(read_only(samples), params, resample, notation, law, thetas)
+    groups = solution.estimator.independent_groups(problem) if resample == "groups" else None
+    result = Bootstrap(
+        read_only(samples), params, resample, notation, law, thetas, problem.restrictions, groups
+    )
     if result.failed:
         message = (
             f"{result.failed} of {n} replicates have no verified minimum: their samples are NaN, "

@@ -13,7 +13,7 @@ from gls.estimators.interface import Covariance
 from gls.exceptions import InputError, unknown_name
 from gls.families import Family, distance
 from gls.files import write_atomically
-from gls.inference import diagnostics, intervals
+from gls.inference import diagnostics, fieller, intervals
 from gls.inference.covariance import user_covariance
 from gls.inference.law import user_values
 from gls.inputs.columns import column_names, in_unit
@@ -42,6 +42,8 @@ from gls.result.record import (
 from gls.result.rms import measure_rms
 from gls.result.rounded_law import exactly_rounded, round_estimate
 from gls.result.solution import Solution
+
+UNDETERMINED_LEVEL = 0.95  # a parameter is undetermined if this interval has no ends
 
 Record = TypeVar("Record")
 
@@ -125,7 +127,25 @@ class Fit(PresentableFit):
     @property
     def undetermined(self) -> tuple[str, ...]:
         """The parameters that the data cannot determine; their intervals have no ends."""
-        return self._findings.undetermined
+        endless = np.isinf(self._reaches(UNDETERMINED_LEVEL)[1])
+        return tuple(name for name, own in zip(self.model.parameters, endless, strict=True) if own)
+
+    @property
+    def rival(self) -> dict[str, float] | None:
+        """The parameters of another law that suits the rows about as well, if one was found."""
+        law, theta = self._estimate.law, self._findings.rival
+        if theta is None:
+            return None
+        values = user_values(law.model, self._estimate.restrictions, law.natural(theta))
+        return self._by_name(values.tolist())
+
+    @property
+    def is_floored(self) -> bool | None:
+        """For rows that scatter less than their error bars: whether those still set `cov`.
+
+        False if the rows are many enough to refute them; None if this does not apply.
+        """
+        return self._findings.is_floored
 
     @property
     def on_bounds(self) -> list[str]:
@@ -318,15 +338,11 @@ class Fit(PresentableFit):
         dict
             ``(low, high)`` by name.
         """
-        values, rows = self._values(), self._estimate.law.natural_map()[0]
-        dof = intervals.combination_dof(self._findings.covariance, self._findings.dof_parts, rows)
-        widths = intervals.student_quantile(dof, level) * np.array(list(self.stderr.values()))
-        widths[[name in self.undetermined for name in self.model.parameters]] = np.inf
-        widths = np.array([-widths, widths])
+        values, reaches = self._values(), self._reaches(level) * [[-1], [1]]
         with np.errstate(all="ignore"):  # an unverified prefactor may be 0 or infinite
-            ends = values + widths
+            ends = values + reaches
             if self.model.logs_x:
-                ends[:, 0] = values[0] * np.exp(widths[:, 0] / values[0])
+                ends[:, 0] = values[0] * np.exp(reaches[:, 0])
         return self._by_name([(low, high) for low, high in ends.T.tolist()])
 
     @takes_named_points
@@ -380,6 +396,8 @@ class Fit(PresentableFit):
             grouped fit None means a new device, and includes the variation between devices.
         x_err, y_err : optional
             The new rows' error bars, spelled as in `gls.fit`; by default the fit's typical ones.
+            For "gls-robust", giving `x_err` says that x was measured with those errors, so that
+            its true value is likelier to lie nearer the data's centre. Give 0 for a design point.
 
         Returns
         -------
@@ -539,7 +557,9 @@ class Fit(PresentableFit):
                 raise InputError(f"The data do not determine {name}, so cannot test its value.")
         parts = self._findings.dof_parts if covariance is self._findings.covariance else None
         law, imposed = self._estimate.law, self._estimate.restrictions.equalities
-        return intervals.wald_test(law, covariance, parts, imposed, constraint)
+        return intervals.wald_test(
+            law, covariance, parts, self._findings.weakness, imposed, constraint
+        )
 
     def collinearity(self) -> diagnostics.Collinearity:
         """Return the predictors' collinearity, measured against their error bars."""
@@ -637,6 +657,22 @@ class Fit(PresentableFit):
         labels = self._findings.groups.labels
         return None if labels is None else {label: g for g, label in enumerate(labels)}
 
+    @np.errstate(all="ignore")  # an unverified fit may have any covariance
+    def _reaches(self, level: float) -> Floats:
+        """Return how far each parameter's interval reaches down and up; a prefactor's in logs."""
+        findings, rows = self._findings, self._estimate.law.natural_map()[0]
+        dof = intervals.combination_dof(findings.covariance, findings.dof_parts, rows)
+        errors = np.array(list(self.stderr.values()))
+        if self.model.logs_x:
+            errors[0] /= self._values()[0]
+        quantile = intervals.student_quantile(dof, level)
+        reaches = np.array([quantile * errors] * 2)
+        if findings.weakness is not None:
+            growth = fieller.of_combinations(findings.weakness, rows)
+            reaches = np.where(errors > 0, growth.reach(quantile, errors**2), reaches)
+        reaches[:, [name in findings.undetermined for name in self.model.parameters]] = np.inf
+        return reaches
+
     def _by_groups_covariance(self) -> Covariance | None:
         return (
             self._findings.covariance if self._findings.effects else self._findings.between_groups
@@ -652,12 +688,15 @@ class Fit(PresentableFit):
         mean, row = line_values(law, effects, points, groups), None
         if of_a_row:
             data, scatter = x if column_names(x) is not None else None, findings.scatter
-            size = intervals.row_variance(law, scatter, groups, points, mean, x_err, y_err, data)
+            mean, size = intervals.new_rows(
+                law, scatter, findings.cloud, groups, points, mean, x_err, y_err, data
+            )
             row = intervals.Variance(size, scatter.dof[groups])
         variances = Lines(law, findings, effects, self._findings.dof_parts).variances(
             points, groups, of_a_row
         )
-        return intervals.Spread(self.model, self.family, mean, variances, row), shape
+        growth = fieller.of_values(None if of_a_row else findings.weakness, law, points)
+        return intervals.Spread(self.model, self.family, mean, variances, row, growth), shape
 
     def _values(self) -> Floats:
         law = self._estimate.law

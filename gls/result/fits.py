@@ -90,11 +90,11 @@ class Fits(Presentable):
         """The fitted scales. With `groups`, read them from ``fits[label]``."""
         return self._single(self._reported.sigma_obs, "sigma_obs")
 
-    @property
+    @lazy
     def intrinsic_scatter(self) -> Floats | None:
-        """For "gls-robust", the scatter beyond the error bars."""
-        scatter = self._reported.intrinsic_scatter
-        return None if scatter is None else self._single(scatter, "intrinsic_scatter")
+        """Return, for "gls-robust", the scatter beyond the error bars."""
+        scatter = estimator_for(self._problem).intrinsic_scatter(self._problem, self._best, SERIAL)
+        return None if scatter is None else self._single(scatter[0], "intrinsic_scatter")
 
     @property
     def failures(self) -> dict[Any, str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from gls.arrays import Floats
-from gls.estimators.interface import Covariance, GroupEffects
+from gls.estimators.interface import Covariance, GroupEffects, Weakness
 from gls.families import Family
 from gls.inference.diagnostics import Cloud
 from gls.inference.law import Law
@@ -103,6 +103,18 @@ class Findings(Protocol):
     @property
     def undetermined(self) -> tuple[str, ...]:
         """The parameters that the data do not set."""
+
+    @property
+    def weakness(self) -> Weakness | None:
+        """How far errors on x make up its spread, if the intervals allow for that."""
+
+    @property
+    def is_floored(self) -> bool | None:
+        """For rows quieter than their error bars: whether those still set the covariance."""
+
+    @property
+    def rival(self) -> Floats | None:
+        """The theta of another solution that suits the rows about as well."""
 
     @property
     def effects(self) -> GroupEffects | None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gls.estimators.interface import Covariance
+from gls.estimators.interface import Covariance, GroupEffects, Weakness
 from gls.exceptions import InputError
 from gls.families import FAMILIES
 from gls.inference.diagnostics import Cloud
@@ -22,7 +22,7 @@ from gls.inputs.derived import Definition
 from gls.options import METHODS, MODELS, SCALES, SIGMA_OBS_FORMS
 from gls.presentation.notation import PLAIN, Notation
 from gls.problem.restrictions import Constraint
-from gls.result.record import GroupEffects, Groups, Profile, Rms, Rounding, SecondOpinion
+from gls.result.record import Groups, Profile, Rms, Rounding, SecondOpinion
 
 FORMAT, VERSION = "gls-fit", 2
 
@@ -221,6 +221,11 @@ EFFECTS = Record(
     GroupEffects,
 )
 
+WEAKNESS = Record(
+    {"signal": _array("p", "p"), "noise": _array("p", "p"), "bias": _array("p"), "rows": NUMBER},
+    Weakness,
+)
+
 # The members of `record.Findings`, and the further findings of `Fit`.
 FINDINGS: dict[str, Entry] = {
     "groups": Record(
@@ -244,6 +249,7 @@ FINDINGS: dict[str, Entry] = {
             "errors": _array("g+1", "m+1"),
             "errors_are_relative": Many(FLAG, "m+1", tuple),
             "correlations": _array("m+1", "m+1"),
+            "corrects_measured_x": Since(2, FLAG, False),
         },
         Scatter,
     ),
@@ -283,6 +289,9 @@ FINDINGS: dict[str, Entry] = {
     "effects": Since(2, Nullable(EFFECTS)),
     "dof_parts": Since(2, Nullable(_array("q", "p", "p"))),
     "undetermined": Since(2, Many(TEXT, build=tuple), ()),
+    "weakness": Since(2, Nullable(WEAKNESS)),
+    "is_floored": Since(2, Nullable(FLAG)),
+    "rival": Since(2, Nullable(_array("p"))),
     "rms": Since(2, Nullable(Record(dict.fromkeys(Rms._fields, NUMBER), Rms))),
 }
 

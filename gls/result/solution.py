@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gls.arrays import Floats, reciprocal
 from gls.estimators.choice import estimator_for
-from gls.estimators.interface import Covariance, GroupEffects, Precision, Residuals
+from gls.estimators.interface import Covariance, GroupEffects, Precision, Residuals, Weakness
 from gls.inference import observations
 from gls.inference.covariance import user_covariance
 from gls.inference.diagnostics import Cloud, Influence, measure_cloud
@@ -66,13 +66,18 @@ class Solution:
     def groups(self) -> Groups:
         """Return the groups' sizes and scales."""
         problem, sizes = self.problem, self.problem.table.sizes
-        scatter = self._reported.intrinsic_scatter
+        scatter = self._intrinsic_scatter
         return Groups(
             None if problem.group_names is None else problem.group_names.tolist(),
             sizes.tolist(),
             np.broadcast_to(self._reported.sigma_obs[0], len(sizes)).tolist(),
-            None if scatter is None else scatter[0].tolist(),
+            None if scatter is None else scatter[0, 0].tolist(),
         )
+
+    @lazy
+    def _intrinsic_scatter(self) -> Floats | None:
+        with Threads(self.workers) as threads:
+            return self.estimator.intrinsic_scatter(self.problem, self.best, threads)
 
     @lazy
     def _precision(self) -> Precision:
@@ -93,6 +98,21 @@ class Solution:
     def undetermined(self) -> tuple[str, ...]:
         """The parameters that the data do not set."""
         return tuple(self.problem.model.parameters[j] for j in self._precision.undetermined)
+
+    @property
+    def weakness(self) -> Weakness | None:
+        """How far errors on x make up its spread, if the intervals allow for that."""
+        return self._precision.weakness
+
+    @property
+    def is_floored(self) -> bool | None:
+        """For rows quieter than their error bars: whether those still set the covariance."""
+        return self._precision.is_floored
+
+    @property
+    def rival(self) -> Floats | None:
+        """The theta of another solution that suits the rows about as well."""
+        return self.estimator.rival(self.best)
 
     @lazy
     def effects(self) -> GroupEffects | None:
@@ -132,14 +152,13 @@ class Solution:
         problem, outliers = self.problem, None
         if self.rejects_rows:
             outliers = problem.table.group_sums(self.residuals.rejected).tolist()
-        with Threads(self.workers) as threads:
-            errors = self.estimator.intrinsic_scatter_errors(problem, self.best, threads)
+        scatter = self._intrinsic_scatter
         return Profile(
             [observations.median_relative_error(problem, j) for j in range(len(problem.relative))],
             len(stated_clustering(problem).segments) if problem.clusters else None,
             problem.table.weighted,
             outliers,
-            None if errors is None else errors.tolist(),
+            None if scatter is None else scatter[1, 0].tolist(),
         )
 
     @lazy

@@ -5,6 +5,7 @@ import numpy as np
 from gls import _kernels
 from gls.arrays import Floats
 
+ROUNDING = 1e-15  # a pivot that has lost all but this share is zero
 DIAGONAL = 1e-11  # what `joint_axes` may leave off the diagonal; its last sweep leaves far less
 
 
@@ -47,6 +48,22 @@ def joint_axes(parts: Floats, wholes: Floats) -> tuple[Floats, Floats]:
     """Return the shares, and the axes V as rows: V whole V' = 1 and V part V' = diag(shares)."""
     shares, axes = _kernels.kernel.joint_axes(_stacked(parts), _stacked(wholes), DIAGONAL)
     return shares.reshape(parts.shape[:-1]), axes.reshape(parts.shape)
+
+
+def root(matrices: Floats) -> Floats:
+    """Return R with R R' = each matrix, by Cholesky's method; they may be singular."""
+    factor, rest = np.zeros(matrices.shape), matrices.copy()
+    for j in range(matrices.shape[1]):
+        pivot = np.where(rest[:, j, j] > ROUNDING * matrices[:, j, j], rest[:, j, j], np.inf)
+        factor[:, j:, j] = rest[:, j:, j] / np.sqrt(pivot)[:, None]
+        rest[:, j:, j:] -= factor[:, j:, j, None] * factor[:, None, j:, j]
+    return factor
+
+
+def enclose(bread: Floats, meat: Floats) -> Floats:
+    """Return B M B'. The plain product would lose twice the digits to correlated parameters."""
+    half = bread @ root(meat)
+    return half @ half.mT
 
 
 def _stacked(matrices: Floats) -> Floats:

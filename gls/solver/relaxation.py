@@ -16,6 +16,7 @@ from gls.solver.points import Effort
 # The most that a share changes at once. A map with a jump at its solution swings for ever; its
 # share must then fall faster than it recovers.
 SHRINKAGE, RECOVERY = 0.25, 1.5
+LAST_STEP = 0.01  # a smaller share means such a jump, which a whole step would cross
 MOST_RETREATS = 10  # each goes three quarters of the way back to where the map was finite
 
 State = TypeVar("State", bound=Any)  # a named tuple of arrays by task, or None, with `take`
@@ -43,7 +44,9 @@ def relax(
             ratios = np.vecdot(last_moves, change) / np.vecdot(change, change)
             ratios = np.where(ratios > 0, np.clip(ratios, SHRINKAGE, RECOVERY), RECOVERY)
             shares = np.minimum(shares * ratios, 1)
-        moved = _between(state, target, shares)
+        # A last, whole step lands exactly on any bound that the solution lies on.
+        arrived = sizes * shares < tolerance * effort.slack
+        moved = _between(state, target, np.where(arrived & (shares > LAST_STEP), 1, shares))
         lost = ~np.isfinite(sizes)
         if np.count_nonzero(lost):
             retreats += np.where(last_moves is None, MOST_RETREATS, 1) * lost
@@ -51,7 +54,6 @@ def relax(
             moved = _choose(lost, _between(before, state, np.full(len(lost), SHRINKAGE)), moved)
             state = _choose(lost, before, state)
         before, state, last_moves = state, moved, moves
-        arrived = sizes * shares < tolerance * effort.slack
         ended = arrived | (retreats >= MOST_RETREATS)
         if iteration == 1 or effort.threads.failures:
             ended[:] = True
@@ -74,7 +76,9 @@ def _between(start: State, end: State, shares: Floats) -> State:
     if shares.min() == 1:
         return end
     pairs = zip(start, end, strict=True)
-    return start._make(a if a is b else b + _by_task(1 - shares, a) * (a - b) for a, b in pairs)
+    return start._make(
+        a if a is b or a.dtype != float else b + _by_task(1 - shares, a) * (a - b) for a, b in pairs
+    )
 
 
 def _choose(chosen: Mask, one: State, other: State) -> State:

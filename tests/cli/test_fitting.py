@@ -97,7 +97,7 @@ def test_the_reports_are_the_librarys(run, table):
         fit.bootstrap(50, seed=7),
         fit.leave_one_out(),
         fit.test(gls.Constraint({"S": 1}, 1), by_group=True),
-        f"PTHR = {fit.predict(point):.3f}",
+        f"PTHR = {fit.predict(point, group='SIM-F'):.3f}",
         f"{fit.interval(point, 0.68, 'prediction', group='SIM-F')[1]:.2f}",
         f"{fit.conf_int(0.68)['S'][0]:.5f}",
         f"{fit.collinearity().vif['S']:.2f}",

@@ -16,7 +16,7 @@ EXPECTED = [40, 18, 8]
 
 @pytest.fixture(scope="module")
 def fit():
-    return gls.fit({"a": A, "b": B}, Y, y_err="5%", model="loglinear")
+    return gls.fit({"a": A, "b": B}, Y, model="loglinear")
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def test_a_rejected_device_is_named(method):
     rng, groups = np.random.default_rng(0), np.repeat(["AUG", "JET", "TCV"], [50, 50, 4])
     x = rng.normal(size=104)
     y = rng.normal(x, 0.1) + 5 * (groups == "TCV")
-    text = gls.fit(x, y, y_err=0.1, groups=groups, method=method).summary()
+    text = gls.fit(x, y, y_err=0.1, groups=groups, method=method, group_effects="none").summary()
     assert "MOST ROWS REJECTED in TCV." in text
     assert next(line for line in text.splitlines() if line.startswith("TCV")).endswith(" 4")
 

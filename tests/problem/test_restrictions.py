@@ -66,7 +66,9 @@ def test_the_minimum_is_that_of_slsqp(sample, model, limits):
 @any_method
 @pytest.mark.parametrize("model", ["power", power_law])
 def test_a_constraint_is_a_reparametrisation(sample, method, model):
-    rows = sample(groups=2) | {"method": method, "sigma_obs": "scaled"}
+    rows = sample(groups=2) | {"method": method, "sigma_obs": "scaled", "group_effects": "none"}
+    if (method, model) == ("gls-robust", "power"):  # it allows for the bend within x's errors
+        del rows["x_err"]
     found = gls.fit(**rows, model=model, constraints=SUM)
     free = gls.fit(**rows, model=lambda x, c, b: power_law(x, c, 0.3 - 2 * b, b))
     jacobian = np.array([[1, 0], [0, -2], [0, 1]])

@@ -35,7 +35,7 @@ def draw(monkeypatch):
 @pytest.mark.parametrize("model", ["loglinear", "power", power_law])
 def test_a_replicate_is_a_refit_of_the_rows_drawn(sample, draw, method, model):
     rows, options = sample(120, groups=2), {"method": method, "model": model}
-    found, counts = draw(gls.fit(**rows, **options), 4)
+    found, counts = draw(gls.fit(**rows, **options), 4, resample="rows")
     for replicate, own in zip(found.samples, counts.astype(int), strict=True):
         refit = gls.fit(**{name: column.repeat(own, 0) for name, column in rows.items()}, **options)
         assert replicate == pytest.approx(list(refit.params.values()), rel=1e-5)
@@ -43,14 +43,19 @@ def test_a_replicate_is_a_refit_of_the_rows_drawn(sample, draw, method, model):
 
 def test_rows_are_drawn_within_groups_and_keep_their_weights(sample, draw):
     rows, weights = sample(groups=3), np.linspace(1, 2, 60)
-    counts = draw(gls.fit(**rows, weights=weights), 400)[1] / weights
+    counts = draw(gls.fit(**rows, weights=weights), 400, resample="rows")[1] / weights
     assert counts == pytest.approx(counts.round())
     assert counts @ np.eye(3)[rows["groups"]] == pytest.approx(20)
     assert counts.mean(axis=0) == pytest.approx(1, abs=0.2)  # four standard errors
 
 
 def test_clusters_are_drawn_whole_and_are_nested_in_groups(sample, draw):
-    fit = gls.fit(**sample(), groups=np.arange(60) // 30, clusters=np.arange(60) // 3 % 10)
+    fit = gls.fit(
+        **sample(),
+        groups=np.arange(60) // 30,
+        clusters=np.arange(60) // 3 % 10,
+        group_effects="none",
+    )
     found, counts = draw(fit, 20)
     counts = counts.reshape(20, 2, 10, 3)
     assert found.resample == "clusters"
@@ -59,21 +64,33 @@ def test_clusters_are_drawn_whole_and_are_nested_in_groups(sample, draw):
     assert (counts[:, 0] != counts[:, 1]).any()
 
 
-def test_whole_groups_on_request(sample, draw):
-    counts = draw(gls.fit(**sample(), groups=np.arange(60) // 10), 20, resample="groups")[1]
-    assert not np.ptp(counts.reshape(20, 6, 10), axis=2).any()
-    assert (counts.sum(axis=1) == 60).all()
+@pytest.mark.parametrize("method", ["gls", "gls-robust"])
+def test_a_group_drawn_twice_is_two_groups(sample, monkeypatch, method):
+    original, drawn = row_kernels.draw_weights, []
+    monkeypatch.setattr(
+        row_kernels, "draw_weights", lambda *own: drawn.append(original(*own)) or drawn[-1]
+    )
+    rows, options = sample(180), {"model": "loglinear", "method": method}
+    rows["y"] *= np.exp(np.random.default_rng(0).normal(0, 0.1, 6)).repeat(30)
+    fit = gls.fit(**rows, groups=np.arange(180) // 30, **options)
+    found = fit.bootstrap(4, seed=0, resample="groups")
+    assert (drawn[0].sum(axis=1) == 6).all()
+    for replicate, copies in zip(found.samples, drawn[0].astype(int), strict=True):
+        chosen = np.arange(180).reshape(6, 30).repeat(copies, 0).ravel()
+        again = {name: column[chosen] for name, column in rows.items()}
+        refit = gls.fit(**again, groups=np.arange(180) // 30, **options)
+        assert replicate == pytest.approx(list(refit.params.values()), rel=1e-3)
 
 
 @pytest.mark.parametrize("groups", [np.arange(60), np.arange(60) > 0])
 def test_a_group_of_one_row_still_varies(sample, draw, groups):
-    found, counts = draw(gls.fit(**sample(), groups=groups, model="loglinear"), 50)
+    found, counts = draw(gls.fit(**sample(), groups=groups, model="loglinear"), 50, resample="rows")
     assert counts.std(axis=0).min() > 0.5
     assert min(found.stderr.values()) > 0
 
 
 def test_the_seed_alone_decides_the_samples(sample):
-    fit = gls.fit(**sample(groups=2), model="loglinear")
+    fit = gls.fit(**sample(), model="loglinear")
     samples = fit.bootstrap(5000, seed=1, workers=1).samples
     assert len(np.unique(samples[:, 1])) == 5000
     assert np.array_equal(fit.bootstrap(5000, seed=1, workers=3).samples, samples)

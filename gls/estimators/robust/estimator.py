@@ -15,7 +15,7 @@ from gls.estimators.interface import (
 )
 from gls.estimators.robust import group_errors, own_lines, row_errors
 from gls.estimators.robust.rows import Source, State
-from gls.estimators.robust.scatter import LEAST_SCATTER, scatter_errors
+from gls.estimators.robust.scatter import with_tails
 from gls.estimators.robust.search import Found, Plan, search
 from gls.estimators.robust.weighting import Weighting
 from gls.estimators.sandwich import Sandwich
@@ -32,7 +32,7 @@ REPLICATE_SLACK = 1e3  # leaves errors of a thousandth of the replicates' spread
 BATCH_NUMBERS, BATCH_ROWS = 1 << 16, 1 << 21
 # The arrays of a `State` that `Points` carries beside theta.
 BY_GROUP = "copies", "scatter", "centres", "departures", "fitted", "trust"
-BY_TASK = "pooled_scatter", "least_scatter", "narrowing", "whiteners", "spreads"
+BY_TASK = "pooled_scatter", "least_scatter", "narrowing", "real", "whiteners", "spreads"
 EFFECTS = "departures", "fitted", "trust", "spreads"
 
 
@@ -41,6 +41,7 @@ class Robust(Estimator):
 
     name = "gls-robust"
     needs_error_bars = False
+    corrects_measured_x = True
     uses_family = rejects_rows = has_group_effects = True
 
     def __init__(self, form: str, family: Family, group_effects: str) -> None:
@@ -77,13 +78,23 @@ class Robust(Estimator):
     def refit_without(self, table: Table, best: Points, groups: range, effort: Effort) -> Floats:
         """Iterate from the solution; search afresh where that fails, or one group is left."""
         plan, state = self._only_state(table, best)
+        if table.weighted:  # what a weight counts for in rows depends on the other weights
+            return np.array([self._without(table, group, effort) for group in groups])
         state = state.take(np.zeros(len(groups), np.intp))
         state.copies[np.arange(len(groups)), groups] = 0
         moved = self._resume(table, plan, state, effort)
         for task in np.flatnonzero(~moved.converged | (state.copies.sum(axis=1) < 2)):
-            fresh = self.solve(table.without(groups[task]), effort)
-            moved.theta[task] = np.where(fresh.converged[0], fresh.theta[0], np.nan)
+            moved.theta[task] = self._without(table, groups[task], effort)
         return moved.theta
+
+    def _without(self, table: Table, group: int, effort: Effort) -> Floats:
+        fresh = self.solve(table.without(group), effort)
+        return np.where(fresh.converged[0], fresh.theta[0], np.nan)
+
+    def independent_groups(self, problem: Problem) -> int | None:
+        """Return the number of groups, if they have effects."""
+        has_effects = self._plans(problem.table)[0][0].effects != "none"
+        return int(np.count_nonzero(problem.table.sizes)) if has_effects else None
 
     def batch_size(self, table: Table, by_group: bool) -> int:
         """Return more when groups are drawn: no row then needs a weight of its own."""
@@ -91,11 +102,6 @@ class Robust(Estimator):
             return super().batch_size(table, by_group)
         matrices = BATCH_NUMBERS // (table.most_segments * table.n_parameters**2)
         return max(min(matrices, BATCH_ROWS // table.most_rows, MOST_BATCH), 1)
-
-    def default_resampling(self, problem: Problem) -> str:
-        """Return "groups" if they have effects: then they are the independent units."""
-        has_effects = self._plans(problem.table)[0][0].effects != "none"
-        return "groups" if has_effects else super().default_resampling(problem)
 
     @np.errstate(all="ignore")  # an unverified fit may be infinitely far from its rows
     def covariance(self, problem: Problem, best: Points, threads: Threads) -> Covariance:
@@ -173,30 +179,35 @@ class Robust(Estimator):
             scale * (y - rows.mean), rows.stated * gain**2, weights, rejected, lift, fitted
         )
 
+    @np.errstate(all="ignore")
     def report(self, problem: Problem, best: Points) -> Reported:
-        """Return the sum, sigma_obs over sigma_mod, and the scatter."""
-        squares = best.by_group["scatter"]
-        scatter = np.sqrt(squares * (squares > 10 * LEAST_SCATTER)) * self._unit(problem.table)
-        ratios = np.full(squares.shape, self._weighting.sigma_ratio)
-        return Reported(best.values * problem.table.totals[:, 1], ratios, scatter)
+        """Return the sum, and sigma_obs over sigma_mod."""
+        ratios = np.full(best.by_group["scatter"].shape, self._weighting.sigma_ratio)
+        return Reported(best.values * problem.table.totals[:, 1], ratios)
+
+    @np.errstate(all="ignore")
+    def intrinsic_scatter(self, problem: Problem, best: Points, threads: Threads) -> Floats:
+        """Return each group's scatter, and its standard error."""
+        table, found = problem.table, np.empty((2, *best.by_group["scatter"].shape))
+        source, best = (
+            self._source(table, threads),
+            best._replace(owners=np.arange(len(best.theta))),
+        )
+        for plan, problems in self._plans(table):
+            state = _state(best.take(problems), plan.effects != "none")
+            found[:, problems] = with_tails(source, state, plan.one_scatter)
+        return found * self._unit(table)
 
     def spreads(
         self, problem: Problem, best: Points, residuals: Residuals
     ) -> tuple[Floats, Floats]:
         """Return sigma_mod with the scatter, and sigma_obs in proportion."""
         table = problem.table
-        scatter = table.by_slot(np.sqrt(best.by_group["scatter"][0]) * self._unit(table)[0])
+        scatter = table.by_slot(self.intrinsic_scatter(problem, best, SERIAL)[0, 0])
         if self.form == "relative":
             scatter = scatter * (table.fitted_values(-1) - residuals.residual)
         modelled = np.sqrt(residuals.variance + scatter**2)
         return modelled, self._weighting.sigma_ratio * modelled
-
-    @np.errstate(all="ignore")
-    def intrinsic_scatter_errors(self, problem: Problem, best: Points, threads: Threads) -> Floats:
-        """Return the standard error of each group's scatter."""
-        plan, state = self._only_state(problem.table, best)
-        source = self._source(problem.table, threads)
-        return scatter_errors(source, state, plan.one_scatter) * self._unit(problem.table)[0]
 
     def rival(self, best: Points) -> Floats | None:
         """Return the theta of another solution that suits the rows about as well."""

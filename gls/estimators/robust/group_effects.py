@@ -24,6 +24,7 @@ EXACT = 0.01  # of the stated variance: rows that scatter less need less of Full
 # A group whose slopes vary counts for less where noise widens its x. That takes this much from the
 # correction for each slope that the group fits: measured on 500 groups of 6, and 200 of 40 rows.
 BY_OWN_SLOPES = 0.5
+ABOVE_ROUNDING = 1e-4  # of a column's square: `RIDGE` times it exceeds what rounding leaves
 MOST_FALL = 0.1  # a step leaves at least this share of a spread that still matters
 MOST_LEVERAGE = 1 - 1e-9  # of a group that alone sets a parameter
 
@@ -154,7 +155,7 @@ def _variances(means: Floats, shares: Floats) -> Floats:
     """Return the variance of the groups' means; never 0, even for a constant term's column."""
     centre = np.einsum("tg,tgi->ti", shares, means)
     variances = np.einsum("tg,tgi->ti", shares, np.square(means - centre[:, None]))
-    return variances + RIDGE * (centre**2 + RIDGE)
+    return variances + ABOVE_ROUNDING * centre**2 + RIDGE
 
 
 def _correction(sums: Sums, scatter: ScatterStep, fitted: Floats) -> Floats:
@@ -249,6 +250,7 @@ def advance(source: Source, vary: bool, judge: bool, state: State) -> tuple[Stat
         narrowing=narrowing,
         loss=np.vecdot(copies, sums.loss),
         definite=definite,
+        real=np.fmin(found.excess, 1),
         departures=departures,
         fitted=fitted,
         spreads=spreads,

@@ -16,7 +16,7 @@ from gls.estimators.robust.row_errors import is_refuted
 from gls.estimators.robust.rows import Source, State
 from gls.estimators.robust.weighting import narrowing_for
 from gls.problem.clustering import Clustering
-from gls.solver.matrices import apply, diagonal, outer, trace_of_product
+from gls.solver.matrices import apply, diagonal, enclose, outer, trace_of_product
 
 SANDWICH_SAY = 0.5
 # Offsets that vary this many times more would leave a parameter that rests on them hardly known.
@@ -96,10 +96,10 @@ def _covariance(
     if clusters is not None and not vary:  # or the slopes' spread holds the clusters' variance
         model = model + (_design_effects(source, state, found, clusters) - 1) * from_rows
     meat = found.prior + model + say[:, None, None] * (seen - model)
-    matrix = (linear.bread @ meat @ linear.bread.mT)[:, own, own]
+    matrix = enclose(linear.bread[:, own, own], meat[:, own, own])
     groups = np.vecdot(copies, found.between.precision > 0)
     dof = np.where(groups > 1, (groups - 1) / say, np.nan)
-    return Covariance((matrix + matrix.mT) / 2, dof)
+    return Covariance(matrix, dof)
 
 
 def precision(source: Source, state: State, clusters: Clustering | None, vary: bool) -> Precision:
@@ -111,7 +111,10 @@ def precision(source: Source, state: State, clusters: Clustering | None, vary: b
     spreads = (linear.bread @ linear.growth[0] @ linear.bread.mT)[:, own, own]
     spreads *= np.sqrt((1 - SANDWICH_SAY**2) * doubts)[:, None, None]
     parts = np.concatenate([spreads, matrix / np.sqrt(dof)])
-    return Precision(Covariance(matrix[0], dof[0]), parts, _undetermined(source, state, linear))
+    found, undetermined = linear.equations, _undetermined(source, state, linear)
+    refuted = is_refuted(found.excess, np.vecdot(state.copies, found.free_dof))[0]
+    is_floored = not refuted if found.excess[0] < 1 else None
+    return Precision(Covariance(matrix[0], dof[0]), parts, undetermined, is_floored=is_floored)
 
 
 def _undetermined(source: Source, state: State, linear: Linearisation) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ from gls.arrays import Floats, reciprocal
 from gls.estimators.robust.rows import Source, State, Sums
 from gls.estimators.robust.scatter import FINEST, clean_square, step_scatter
 from gls.estimators.robust.weighting import Clean, narrowing_for
-from gls.solver.matrices import apply, outer
+from gls.solver.matrices import apply, enclose, outer
 
 LEAST_FREE = 0.05  # of the rows' variance that a fit leaves: none, with as many parameters as rows
 LEAST_SLOPE = 0.5  # of the mean psi' over the mean weight, 0.83 if clean: it bounds a step's gain
@@ -87,10 +87,8 @@ def step_law(
         np.ascontiguousarray(information),
         np.full(len(score), DAMPED_STEP),
     )
-    steps *= (np.vecdot(steps, steps) > ROUNDING**2 * (1 + np.vecdot(state.theta, state.theta)))[
-        :, None
-    ]
     shifts = np.sqrt(np.abs(np.vecdot(steps, apply(gram, steps))))
+    shifts *= np.vecdot(steps, steps) > ROUNDING**2 * (1 + np.vecdot(state.theta, state.theta))
     if not source.table.formula.is_linear:
         steps *= np.minimum(CURVE_SHIFT / shifts, 1)[:, None]
     return steps, shifts, definite.astype(float)
@@ -119,6 +117,7 @@ def advance(source: Source, one_scatter: bool, state: State) -> tuple[State, Flo
         narrowing=narrowing,
         loss=total.loss,
         definite=definite,
+        real=np.fmin(found.excess, 1),
     )
     return moved, np.concatenate(moves, 1)
 
@@ -132,4 +131,4 @@ def model_covariance(source: Source, found: Equations, bread: Floats) -> Floats:
     )
     spread = found.correction**2 * total.slope_squared / total.kept**2
     meat[:, 1:, 1:] += outer(spread[:, None] * total.bias, total.bias)
-    return bread @ meat[:, own, own] @ bread
+    return enclose(bread, meat[:, own, own])

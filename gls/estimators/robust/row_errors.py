@@ -6,13 +6,15 @@ from typing import TypeVar
 import numpy as np
 
 from gls.arrays import Floats, Indices, Mask
-from gls.estimators.interface import Covariance, Precision
+from gls.estimators.interface import Covariance, Precision, Weakness
+from gls.estimators.linearisation import KEPT_CHUNKS
 from gls.estimators.robust import one_law
 from gls.estimators.robust.rows import PIECE, Source, State
 from gls.estimators.robust.scatter import EFFICIENCY
 from gls.estimators.sandwich import Sandwich, ScoredChunk, Scores
 from gls.problem.clustering import Clustering
-from gls.threads import LEAST_SHARE, SERIAL
+from gls.solver.matrices import enclose
+from gls.threads import SERIAL
 
 # The sandwich needs no model of the variances, but many rows; the model's covariance is exact for
 # few rows if it holds. The sandwich has half the say at this many degrees of freedom.
@@ -20,6 +22,7 @@ EVEN_DOF = 30.0
 # Stated errors are a floor, unless at least so many degrees of freedom put the rows' variance so
 # many standard errors below them: a chance of one in a thousand.
 REFUTING_DOF, REFUTING_GAP = 20.0, 3.09
+LEAST_SHOWN = 1e-3  # keeps the degrees of freedom of an exact fit finite
 
 Result = TypeVar("Result")
 
@@ -45,7 +48,7 @@ class Linearisation:
     def map(self, function: Callable[[ScoredChunk], Result]) -> list[Result]:
         """Return the function of every chunk of rows, in order."""
         parts = np.split(self._pieces, np.flatnonzero(np.diff(self._pieces[:, 1] // PIECE)) + 1)
-        if self.table.most_rows * self.table.n_problems < 2 * LEAST_SHARE:
+        if len(parts) <= KEPT_CHUNKS:
             self._chunks = self._chunks or [self._chunk(own) for own in parts]
             return [function(chunk) for chunk in self._chunks]
         threads = SERIAL if self._source.is_supplied else self._source.threads
@@ -65,7 +68,13 @@ class Linearisation:
 
 def covariance(source: Source, state: State, clusters: Clustering | None) -> Covariance:
     """Return the covariance for independent rows, or independent clusters."""
-    linear = Linearisation(source, state)
+    return _covariance(source, Linearisation(source, state), clusters)[0]
+
+
+def _covariance(
+    source: Source, linear: Linearisation, clusters: Clustering | None
+) -> tuple[Covariance, Mask]:
+    """Return the covariance, and where the stated errors have raised it."""
     sandwich, found = Sandwich(linear), linear.equations
     if clusters is None:
         matrix, dof = sandwich.by_row(tempered=False)
@@ -73,20 +82,30 @@ def covariance(source: Source, state: State, clusters: Clustering | None) -> Cov
         matrix = matrix + (model - matrix) * (EVEN_DOF / (dof + EVEN_DOF))[:, None, None]
     else:
         matrix, dof = sandwich.by_cluster(clusters)
-    stands = (found.excess < 1) & ~is_refuted(found.excess, sandwich.dof)
-    lacking = np.where(stands, 1 - found.excess, 0)
-    total, own = found.total, source.parameters
-    bread = sandwich.bread * (total.slope / total.kept)[:, None, None]
-    floor = bread @ total.gram[:, own, own] @ bread
-    matrix = matrix + np.where(lacking[:, None, None] > 0, lacking[:, None, None] * floor, 0)
-    # What the error bars add is known, so only the rest has the rows' degrees of freedom.
-    return Covariance(matrix, dof / np.maximum(1 - lacking, np.finfo(float).eps ** 0.25) ** 2)
+    floored = (found.excess < 1) & ~is_refuted(found.excess, sandwich.dof)
+    if floored.any():
+        total, own = found.total, source.parameters
+        lacking = (1 - found.excess) * (total.slope / total.kept) ** 2
+        meat = total.gram[floored, own, own] * lacking[floored, None, None]
+        matrix[floored] += enclose(sandwich.bread[floored], meat)
+        # What the error bars add is known, so only the rest has the rows' degrees of freedom.
+        dof = dof / np.where(floored, np.maximum(found.excess, LEAST_SHOWN), 1) ** 2
+    return Covariance(matrix, dof), floored
 
 
 def precision(source: Source, state: State, clusters: Clustering | None) -> Precision:
-    """Return one problem's covariance."""
-    matrix, dof = covariance(source, state, clusters)
-    return Precision(Covariance(matrix[0], dof[0]))
+    """Return one problem's covariance, and how far errors on x make up its spread."""
+    linear = Linearisation(source, state)
+    (matrix, dof), floored = _covariance(source, linear, clusters)
+    found, weakness = linear.equations, None
+    if source.has_x_errors:
+        total, own = found.total, source.parameters
+        signal = linear.inverse(total.gram[:, own, own] - found.noise)
+        bias = np.concatenate([[0], found.correction[0] * total.bias[0]])[own]
+        noise = enclose(signal, found.noise)[0]
+        weakness = Weakness(signal[0], noise, signal[0] @ bias, float(total.kept[0]))
+    is_floored = bool(floored[0]) if found.excess[0] < 1 else None
+    return Precision(Covariance(matrix[0], dof[0]), weakness=weakness, is_floored=is_floored)
 
 
 def is_refuted(excess: Floats, dof: Floats) -> Mask:

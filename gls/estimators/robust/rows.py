@@ -32,6 +32,7 @@ class State(NamedTuple):
     pooled_scatter: Floats  # that of a typical group
     least_scatter: Floats
     narrowing: Floats  # see `weighting.narrowing_for`
+    real: Floats  # the share of the stated variances that the rows show, up to 1
     loss: Floats  # the kernel's, at the state before
     definite: Floats  # 1 if the information was definite there
     weights: Floats | None = None  # by slot, in place of the table's
@@ -100,6 +101,7 @@ class Rows(NamedTuple):
 class _Point(NamedTuple):
     theta: Floats
     narrowing: Floats
+    real: Floats
     scatter: Floats
     lines: Floats | None
     centres: Floats | None
@@ -203,7 +205,13 @@ class Source:
         if lines is not None and not self.is_supplied:
             lines = lines + state.theta[:, None]
         point = _Point(
-            state.theta, state.narrowing, state.scatter, lines, state.centres, state.whiteners
+            state.theta,
+            state.narrowing,
+            state.real,
+            state.scatter,
+            lines,
+            state.centres,
+            state.whiteners,
         )
         arguments = self, point, state.owners, state.weights
         if not self.is_supplied:

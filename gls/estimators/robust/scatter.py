@@ -20,7 +20,15 @@ MOST_FALL, MOST_RISE = 0.3, 4.0
 # What the pool is worth to a group, in degrees of freedom, when groups are least and most alike.
 # The first leaves a group's sigma free to differ by 25 %; the second by 5 %.
 LEAST_PRIOR, MOST_PRIOR = 8.0, 200.0
-EFFICIENCY = 0.77  # of the weighted variance, beside the plain one, for normal rows
+EFFICIENCY = 0.8  # of the weighted variance, beside the plain one, for normal rows
+
+# Heavy tails make the mean of w z^2 exceed that of psi'. The variance that the weights hide is 13
+# times that gap for logistic noise, 17 for Laplace's, and 17 to 23 for Student's t(8) to t(5).
+TAIL_GAIN, MOST_HIDDEN = 19.0, 0.5
+TAIL_ROWS = 200  # with fewer, chance gives a gap as large as that of the heaviest tails
+GAP_ERROR = 0.071  # of that gap, for one normal row
+TAIL_ERROR = 1.7  # times the error of a scatter, when its tails are added in full
+NEAR = 0.25  # the gap is read only if the rows' variance is this near to sigma_mod^2, in logs
 
 
 class ScatterStep(NamedTuple):
@@ -93,16 +101,33 @@ def _moves(change: Floats, variance: Floats) -> Floats:
     return change / (variance + FINEST)
 
 
-def scatter_errors(source: Source, state: State, one_scatter: bool) -> Floats:
-    """Return the standard error of each group's scatter in one problem, were the rows normal."""
-    sums = source.sums(state)
+def with_tails(source: Source, state: State, one_scatter: bool) -> tuple[Floats, Floats]:
+    """Return each cell's scatter, with any variance that heavy tails hide, and its error.
+
+    The fit itself does without that variance: a wider window would let near outliers in.
+    """
+    sums, clean = source.sums(state), source.weighting.clean(state.narrowing)
     if one_scatter:
         sums = sums.total(state.copies)
-    clean = source.weighting.clean(state.narrowing)
-    fitted = source.table.n_free / sums.kept.sum()
-    if state.fitted is not None:
-        fitted = (1 + state.fitted) * reciprocal(sums.kept)
-    step = step_scatter(state, sums, clean, np.maximum(1 - fitted + 0 * sums.kept, 0))
-    error, scatter = step.variance[0] * np.sqrt(2 / (EFFICIENCY * step.dof[0])), state.scatter[0]
+    by_row = reciprocal(sums.kept)
+    if state.fitted is None:
+        fitted = np.broadcast_to(
+            source.table.n_free / sums.kept.sum(1, keepdims=True), by_row.shape
+        )
+    else:
+        fitted = (1 + state.fitted) * by_row
+    step = step_scatter(state, sums, clean, np.maximum(1 - fitted, 0))
+    square = sums.square * by_row
+    misfit = np.log(square / clean.square[:, None]) / clean.response[:, None]
+    gap = square * np.exp(-misfit) / clean.correction[:, None] - sums.slope * by_row
+    # A gap within two of its own errors counts for nothing, and one far beyond them in full.
+    chance = 4 * GAP_ERROR**2 * by_row
+    clear = (gap > np.sqrt(chance)) & (np.abs(misfit) < NEAR) & (sums.kept > TAIL_ROWS)
+    hidden = np.where(clear, np.minimum(TAIL_GAIN * (gap - chance / gap), MOST_HIDDEN), 0)
+    squares = state.scatter * (state.scatter > 2 * LEAST_SCATTER)
+    squares = squares + np.maximum(hidden + np.minimum(misfit, 0), 0) * clear * step.variance
+    errors = step.variance * np.sqrt(2 / (EFFICIENCY * step.dof))
+    errors *= 1 + (TAIL_ERROR - 1) * np.minimum(hidden / NEAR, 1)
     # Half the range that one error of the variance spans, which stays finite at zero scatter.
-    return (np.sqrt(scatter + error) - np.sqrt(np.maximum(scatter - error, 0))) / 2
+    low, high = np.sqrt(np.maximum(squares - errors, 0)), np.sqrt(squares + errors)
+    return np.sqrt(squares), (high - low) / 2

@@ -27,10 +27,8 @@ def bare_state(source: Source, owners: Indices, theta: Floats) -> State:
     copies = (table.used_sizes(owners) > 0).astype(float)
     least = np.full(count, LEAST_SCATTER)
     narrowing = narrowing_for(_rows(source, owners) - table.n_free)
-    unknown = np.zeros((3, count))
-    return State(
-        owners, copies, theta, np.ones(copies.shape), unknown[0], least, narrowing, *unknown[1:]
-    )
+    scatter, (pooled, real, loss, definite) = np.ones(copies.shape), np.zeros((4, count))
+    return State(owners, copies, theta, scatter, pooled, least, narrowing, real, loss, definite)
 
 
 def with_median_scatter(source: Source, state: State, by_group: bool, overfit: bool) -> State:
