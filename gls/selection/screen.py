@@ -18,13 +18,12 @@ from gls.estimators.robust.scatter import FINEST, LEAST_PRIOR
 from gls.estimators.robust.weighting import Weighting, narrowing_for
 from gls.families import as_family
 from gls.problem.identifiability import COLLINEAR
-from gls.selection.sums import Sums
+from gls.selection.sums import STIFFNESS, Sums
 from gls.solver.matrices import apply, diagonal, invert, outer, trace_of_product
 from gls.threads import Threads
 
 MOST_FOLDS = 32  # more groups are left out several at a time, so that the work grows as they do
 PASSES, HELD_OUT_PASSES = 8, 4  # more change the scores by less than the screen's own error
-STIFFNESS = 1e5  # of an equality, beside the data; rounding errors grow as its square
 WEIGHTING = Weighting(as_family("normal"))
 
 

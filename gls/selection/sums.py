@@ -16,6 +16,7 @@ from gls.selection.candidates import Candidates
 from gls.threads import Threads
 
 LEAST_ROWS = 2  # for each parameter of the pilot
+STIFFNESS = 1e5  # of an equality, beside the data; rounding errors grow as its square
 CORRECTIONS = np.linspace(0, 1, 5)  # the shares of the errors on x that a method may allow for
 
 
@@ -135,9 +136,9 @@ def _correction(sums: Sums, chosen: list[int], slopes: Floats) -> float:
     """Return the share of the noise whose removal comes nearest to the pilot's slopes."""
     own = [*range(sums.shared), *(sums.shared + j for j in chosen)]
     fitted, noise = sums.fitted.sum(axis=0), sums.noise.sum(axis=0)
-    gaps = []
+    gaps, held = [], STIFFNESS * fitted[0, 0] * sums.equalities.T @ sums.equalities
     for share in CORRECTIONS:
-        gram = fitted - share * noise
+        gram = fitted - share * noise + held
         law = np.linalg.lstsq(gram[np.ix_(own, own)], gram[own, -1])[0]
         gaps.append(np.abs(law[sums.shared :] - slopes).sum())
     return float(CORRECTIONS[np.argmin(gaps)])
