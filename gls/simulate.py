@@ -60,7 +60,7 @@ _LINE_X = (1, 4, 6, 13, 18, 24, 31, 37, 45, 49)
 _POWER_X = (2, 5, 9, 14, 20, 27, 33, 42, 51, 60)
 
 
-def threshold_database(seed: Any = 0) -> Columns:
+def threshold_database(seed: Any = 0, *, slope_spread: float = 0.0) -> Columns:
     """Simulate a multi-machine database of L-H threshold powers: 645 rows from 7 devices.
 
     The true law is `gls.fusion.MARTIN08`, times a factor for each device that is drawn with a
@@ -70,6 +70,8 @@ def threshold_database(seed: Any = 0) -> Columns:
     Parameters
     ----------
     seed : int or numpy.random.Generator, default 0
+    slope_spread : float, default 0
+        The standard deviation of each device's own exponents about the law's.
 
     Returns
     -------
@@ -98,6 +100,11 @@ def threshold_database(seed: Any = 0) -> Columns:
         name: true[name] * rng.lognormal(0, float(percent[:-1]) / 100, len(device))
         for name, percent in (THRESHOLD_X_ERR | {"PTHR": THRESHOLD_Y_ERR}).items()
     }
+    spreads = _deviations(slope_spread, (len(THRESHOLD_X_ERR), len(rows)), "slope_spread")
+    for name, departures in zip(THRESHOLD_X_ERR, rng.normal(0, spreads), strict=True):
+        logs = np.log(true[name])
+        apart = logs - (np.bincount(device, logs) / rows)[device]
+        measured["PTHR"] *= np.exp(departures[device] * apart)
     return {"TOK": np.array(list(_DEVICES))[device], **measured}
 
 

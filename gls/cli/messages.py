@@ -5,7 +5,9 @@ from collections.abc import Mapping
 
 from gls.arrays import Indices
 
-_KEYWORDS = "method|model|missing|sigma_obs|family|resample|groups|clusters|start"
+_KEYWORDS = (
+    "method|model|missing|sigma_obs|family|resample|groups|clusters|start|scale|group_effects"
+)
 _READING = "missing_marks|names|delimiter|decimal|header_line|encoding|sheet"
 _REWORDINGS = {
     # A mark holds for every column, and others may have true zeros.
@@ -20,7 +22,10 @@ _REWORDINGS = {
     r"\bkeep_totals=True": "--keep-totals",
     r'\bcomment=""': "--comment ''",
     rf'\b({_KEYWORDS})="([\w-]+)"': lambda m: f"--{m[1].replace('_', '-')} {m[2]}",
-    r"\b(groups|clusters|start)=(?=[ .,]|$)": r"--\1",
+    r"\b(groups|clusters|start|keep|max_terms|confirm|categories)=(?=[ .,]|$)": (
+        lambda m: f"--{m[1].replace('_', '-')}"
+    ),
+    r"\b(upper|lower)_limit\b": r"--\1-limit",
     r"^family=": "--family ",
     r"\bleave_one_out\b": "--leave-one-out",
     r"\b[xy]_err\b": "--err",
@@ -57,6 +62,7 @@ def in_file_columns(message: str, origins: Mapping[tuple[str, str], str]) -> str
     `origins` gives the column behind an argument, by the argument and its variable, if any:
     DSIG for ("x_err", "SIG"), or TOK for ("groups", "").
     """
+    message = re.sub(r"^err\[(.+?)\](?= is )", r"err (\1)", message)
     subject = _SUBJECT.match(message)
     if subject is None or not _POSITIONS.search(message):
         return message
@@ -66,5 +72,5 @@ def in_file_columns(message: str, origins: Mapping[tuple[str, str], str]) -> str
         return f"column {variable!r}{rest}"
     if (argument, variable) not in origins:
         return message
-    role = f"the error of {variable}" if argument.endswith("_err") else f"--{argument}"
+    role = f"the error of {variable}" if argument.endswith("err") else f"--{argument}"
     return f"column {origins[argument, variable]!r} ({role}){rest}"

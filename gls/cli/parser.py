@@ -5,7 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 from gls.config import __version__
-from gls.options import DEFAULT_METHOD, MAX_ITERATIONS, METHODS, MODELS, SIGMA_OBS_FORMS
+from gls.options import (
+    DEFAULT_METHOD,
+    GROUP_EFFECTS,
+    MAX_ITERATIONS,
+    METHODS,
+    SCALES,
+    SIGMA_OBS_FORMS,
+)
+from gls.selection.search import CONFIRM
 from gls.tables.formats import FORMATS
 
 _EXAMPLES = {
@@ -23,9 +31,14 @@ exit status: 0 done, 1 bad input, 2 bad usage, 3 a fit did not converge""",
   gls fit line.csv --y y --x x --err y=sigma_y --err x=0.5
   gls fit stars.csv --y light --x temperature --residuals rows.csv
   gls fit line.csv --y y --x x --err y=2 --method gls
-  gls fit DB5.csv --y TAUTH --x IP BT NEL PLTH RGEO --model loglinear --abs IP BT \\
-      --err TAUTH=12% --err PLTH=12% --err NEL=5% --groups TOK --bootstrap 2000 \\
-      --predict IP=15,BT=5.3,NEL=10.3,PLTH=87,RGEO=6.2 --plot fit.png --save fit.json""",
+  gls fit runs.csv --y loss --x N D --model 'E + A / N**alpha + B / D**beta' --scale log
+  gls fit holes.csv --y MBH --x 'S=SIG - 2.3' --err MBH=lo,hi SIG=DSIG --upper-limit FLAG
+  gls fit HDB5_STD5.csv --y TAU=WTH/PLTH --x 'IP=abs(IP)/1e6' P=PLTH/1e6 RGEO EPS=AMIN/RGEO \\
+      --model loglinear --err WTH=10% PLTH=12% --groups TOK --missing drop \\
+      --predict ITER SPARC --round 2 --latex law.tex --plot fit.png --save fit.json""",
+    "select": """
+  gls select lh.csv --y PTHR --x NE20 BT S --model loglinear --groups TOK --plot-ranking size.png
+  gls select shots.csv --y TAU --x IP BT NEL PLTH Q95 EPS=AMIN/RGEO --keep IP --max-terms 4""",
     "compare": """
   gls compare line.csv --y y --x x --err y=2 --err x=0.5 --plot methods.pdf
   gls compare line.csv --y y --x x --err y=2 --methods gls gls-robust ols --predict x=60""",
@@ -59,8 +72,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     table = "FILE --y COLUMN --x COLUMN [COLUMN ...] "
     _demo(command("demo", "fit a simulated threshold database, and predict ITER"))
-    _analysis(command("fit", "fit a law to a table", table), True)
-    _analysis(command("compare", "fit a table by several methods", table), False)
+    _analysis(command("fit", "fit a law to a table", table), "fit")
+    _analysis(command("compare", "fit a table by several methods", table), "compare")
+    _analysis(command("select", "choose which predictors belong in the law", table), "select")
     _predict(command("predict", "apply a saved fit", "FIT [FILE] "))
     _reproduce(command("reproduce", "redo the papers' tables", "[STUDY ...] "))
     command("config", "show the versions, the kernel and the cores in use")
@@ -116,13 +130,22 @@ def _demo(parser: argparse.ArgumentParser) -> None:
     add("--csv", "FILE", "also write it, to try gls fit on")
 
 
-def _analysis(parser: argparse.ArgumentParser, one_method: bool) -> None:
+def _analysis(parser: argparse.ArgumentParser, command: str) -> None:
+    one_method = command != "compare"
     parser.add_argument("file", metavar="FILE", help=f"a table: {FORMATS}")
     add = _adder(parser, "the law")
-    add("--y", "COLUMN", "the response", required=True)
-    add("--x", "COLUMN", "the predictors", required=True, **_SEVERAL)
-    about = "a plane, or a power law fitted on logs or on the original scale"
-    add("--model", "NAME", about, choices=MODELS, default="linear")
+    add("--y", "COLUMN", "the response: a column, an expression or NAME=EXPRESSION", required=True)
+    about = "the candidates" if command == "select" else "the predictors"
+    add("--x", "COLUMN", f"{about}, likewise", required=True, **_SEVERAL)
+    add("--categories", "COLUMN", "labels whose levels each shift the law", **_SEVERAL)
+    about = (
+        "linear; loglinear or power, a power law fitted on logs or on the original scale; or a law "
+        "written in the predictors' names, such as 'a + b * x**c'"
+    )
+    add("--model", "LAW", about, default="linear")
+    add("--scale", "SCALE", "on which a written law is fitted", choices=SCALES)
+    add("--upper-limit", "COLUMN", "1 or true where y is an upper limit")
+    add("--lower-limit", "COLUMN", "1 or true where y is a lower limit")
     if one_method:
         about = "gls is the published sum; gls-robust also allows for scatter and outliers"
         add("--method", "NAME", about, choices=METHODS, default=DEFAULT_METHOD)
@@ -143,33 +166,40 @@ def _analysis(parser: argparse.ArgumentParser, one_method: bool) -> None:
     add = _adder(parser, "errors, groups and weights")
     about = (
         "one standard deviation: 0.2, 12%, 0.1dex, COLUMN, COLUMN:relative, COLUMN:percent or "
-        "COLUMN:dex. NAME@GROUP=SIZE is for one group. Predictors left out are exact"
+        "COLUMN:dex; unequal as MINUS,PLUS or LOW..HIGH. NAME is a measured column, whose error "
+        "goes into every expression; NAME@GROUP is for one group. What is left out is exact"
     )
     add("--err", "NAME=SIZE", about, **_SEVERAL)
     add("--corr", "NAME,NAME=VALUE", "of two errors: a number or a column", **_SEVERAL)
-    add("--groups", "COLUMN", "labels, such as devices; each has a scale of its own")
+    add("--groups", "COLUMN", "labels, such as devices; each has a scatter of its own")
+    about = "how else gls-robust lets them differ; by default in offsets and slopes"
+    add("--group-effects", "KIND", about, choices=GROUP_EFFECTS)
     add("--clusters", "COLUMN", "labels of rows that are not independent, such as shots")
     add("--weights", "COLUMN", "weight 2 counts a row twice")
     add("--device-weights", None, "the ITPA weights, 1 / (2 + sqrt(rows in group) / 4)")
 
     add = _selection(parser)
-    if one_method:
+    if command == "fit":
         add("--by", "COLUMN", "fit each label's rows on their own")
     else:
         parser.set_defaults(by=None)
 
+    if command == "select":
+        add = _adder(parser, "the search (what follows it is about the best fit)")
+        add("--keep", "NAME", "candidates that every subset has", **_SEVERAL)
+        add("--max-terms", "N", "the most predictors in a subset", type=_from(1))
+        add("--confirm", "N", "the most subsets to fit in full", type=_from(1), default=CONFIRM)
+        add("--ranking", "FILE", "every subset's score, as CSV")
+        add("--plot-ranking", "FILE", "the scores against the number of predictors")
+
     add = _adder(parser, "further analyses")
-    add(
-        "--predict",
-        "NAME=VALUE,...",
-        "a point, perhaps after TITLE:, or a machine such as ITER; repeatable",
-        **_REPEATED,
-    )
+    about = "points, each perhaps after TITLE:, or machines such as ITER"
+    add("--predict", "NAME=VALUE,...", about, **_SEVERAL)
     _intervals(add)
     add("--test", "EQUALITY", "Wald test of '4*A - B = 5', or kadomtsev; repeatable", **_REPEATED)
     add("--bootstrap", "N", "refit N resampled tables", type=_from(2))
     add("--seed", "N", "of the bootstrap", type=_from(0), default=0)
-    about = "what it draws; by default clusters if given, else rows"
+    about = "what it draws; by default groups with effects, else clusters if given, else rows"
     add("--resample", "UNIT", about, choices=["rows", "clusters", "groups"])
     add("--leave-one-out", None, "refit without each group, and predict it")
     add("--diagnostics", None, "collinearity, and each group's influence")
@@ -178,6 +208,9 @@ def _analysis(parser: argparse.ArgumentParser, one_method: bool) -> None:
 
     add = _adder(parser, "output")
     add("--json", None, "print only the saved-fit document; of several fits, an object of them")
+    add("--round", "N", "round the slopes to N decimals, keeping their errors", type=_from(0))
+    add("--symbol", "NAME=LATEX", "for tables and plots, such as IP=I_p", **_SEVERAL)
+    add("--unit", "NAME=UNIT", "likewise, such as IP=MA; nothing is converted", **_SEVERAL)
     add("--csv", "FILE", "the estimates, unrounded")
     add("--latex", "FILE", "a table for a journal, then the further analyses")
     add("--plot", "FILE", "the law and the data, as png, pdf or svg")
@@ -186,6 +219,7 @@ def _analysis(parser: argparse.ArgumentParser, one_method: bool) -> None:
         add("--residuals", "FILE", "each row's prediction, residual and outlier flag, as CSV")
         add("--samples", "FILE", "the bootstrap's replicates, as CSV")
         add("--plot-residuals", "FILE", "the residuals against each predictor")
+        add("--plot-offsets", "FILE", "each group's offset from the law")
         add("--plot-sigma", "FILE", "sigma_obs against sigma_mod")
         add("--plot-bootstrap", "FILE", "each parameter's bootstrap distribution")
         add("--plot-leave-one-out", "FILE", "how well each group is predicted without it")
@@ -202,8 +236,8 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     points.add_argument(
         "--at",
         metavar="NAME=VALUE,...",
-        help="a point, or a machine such as ITER; repeatable",
-        **_REPEATED,
+        help="points, or machines such as ITER",
+        **_SEVERAL,
     )
     add = _adder(parser, "intervals")
     _intervals(add)
@@ -238,12 +272,14 @@ def _reproduce(parser: argparse.ArgumentParser) -> None:
 def _intervals(add: Callable[..., Any]) -> None:
     add("--level", "P", "of the intervals (default: 0.95)", type=_level)
     add("--in-group", "LABEL", "predict for this group, not for a new one")
+    add("--above", "Y", "give the chance of a measurement above this", type=float)
+    add("--below", "Y", "or below this; with both, between them", type=float)
 
 
 def _selection(parser: argparse.ArgumentParser) -> Callable[..., Any]:
     add = _adder(parser, "rows")
     add("--abs", "COLUMN", "take magnitudes, before any selection", **_SEVERAL)
-    about = "keep the rows that meet all of TOK=JET,AUG  'TOK!=JET'  IP=1:3  'IP>=1'"
+    about = "keep the rows that meet all of 'abs(IP) > 1e6'  TOK=JET,AUG  'TOK!=JET'  IP=1:3"
     add("--where", "CONDITION", about, **_SEVERAL)
     add("--missing", "RULE", "for rows with a gap", choices=["raise", "drop"], default="raise")
     return add

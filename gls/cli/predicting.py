@@ -3,18 +3,18 @@
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gls import fusion
 from gls.arrays import Floats
-from gls.cli import output, reports, spelling
-from gls.cli.request import error_arguments, error_columns, read_errors
-from gls.cli.rows import Rows, read_rows
+from gls.cli import output, reports
+from gls.cli.errors import error_arguments, error_columns, read_errors
+from gls.cli.points import inputs_of, labels_of, read_points
+from gls.cli.rows import Rows, open_table, read_rows
 from gls.exceptions import InputError, unknown_name
+from gls.expressions import is_absent
 from gls.files import write_atomically
 from gls.presentation import text
 from gls.presentation.report import listed
@@ -44,61 +44,38 @@ def predict(options: Namespace) -> bool:
         if getattr(options, flag):
             raise InputError(f"--{flag} needs a file of points.")
     group = labels.get(options.in_group)
-    points = [read_point_or_machine(own, fit, "--at") for own in options.at]
-    found = [reports.prediction(fit, own, level, group, name=name) for name, own in points]
+    if not options.at and (options.above is not None or options.below is not None):
+        raise InputError("--above and --below need points: a file, or --at.")
+    found = [
+        reports.prediction(fit, own, level, group, name=name, ends=(options.above, options.below))
+        for name, own in read_points(options.at, fit, "--at")
+    ]
     print("\n\n".join(map(text.render, found)) or fit.summary())
     return fit.converged
 
 
-def read_point(
-    text: str, predictors: Sequence[str], model: str, flag: str
-) -> tuple[str, dict[str, float]]:
-    """Return the name, which may be empty, and the values of ``NAME:A=1,B=2`` or ``A=1,B=2``."""
-    name, before = "", text.partition("=")[0].strip()
-    if ":" in before and before not in predictors:  # whose names may hold colons
-        name, _, text = map(str.strip, text.partition(":"))
-    return name, spelling.point(text, predictors, model, flag)
-
-
-def read_point_or_machine(text: str, fit: Fit, flag: str) -> tuple[str, dict[str, float]]:
-    """Return the same, or the point of a machine such as ITER, whose units depend on the fit."""
-    if "=" in text:
-        return read_point(text, fit.model.predictors, fit.model.name, flag)
-    name = spelling.resolve(text, list(fusion.POINTS), flag)
-    return name, _machine(name, fit, flag)
-
-
-def _machine(name: str, fit: Fit, flag: str) -> dict[str, float]:
-    """Return a machine's point, each value in the laws' unit or in SI, as the data have it."""
-    predictors = fit.model.predictors
-    known = [fusion.POINTS[own] for own in (name, f"{name}_THRESHOLD") if own in fusion.POINTS]
-    point = max(known, key=lambda own: sum(key.upper() in own for key in predictors))
-    if absent := [key for key in predictors if key.upper() not in point]:
-        raise InputError(
-            f"{flag} {name} has no value for {', '.join(absent)}. Give the point in full, as "
-            f"{name}:{','.join(f'{key}=...' for key in predictors)}"
-        )
-    in_si, found = fusion.to_si(point), {}
-    for key, ends in fit.ranges.items():
-        # Where the two differ it is by a factor of a million or more, so the data's size decides.
-        choices = np.array([point[key.upper()], in_si[key.upper()]])
-        found[key] = float(choices[np.abs(np.log(choices / np.abs(ends).max())).argmin()])
-    return found
-
-
 def _table(fit: Fit, options: Namespace, level: float, labels: dict[str, Any]) -> output.Columns:
-    model = fit.model
-    errors = read_errors(options.err, [*model.predictors, model.response])
-    numeric, kept = [*model.predictors, *error_columns(errors)], [*options.keep, options.groups]
-    rows = read_rows(options, numeric, kept)
+    model, inputs = fit.model, inputs_of(fit.model)
+    table = open_table(options, [name for name, own in inputs.items() if list(own) == [name]])
+    variables = [*model.numeric_predictors, model.response]
+    errors = read_errors(options.err, {name: name for name in variables}, table)
+    # The measured columns come first, so that the file which was fitted is read as it was then.
+    sources = [own if all(map(table.has, own)) else [name] for name, own in inputs.items()]
+    given = list(dict.fromkeys(name for own in sources for name in own))
+    texts, kept = (
+        [name for name in given if name in labels_of(model)],
+        [*options.keep, options.groups],
+    )
+    numeric = [*(name for name in given if name not in texts), *error_columns(errors)]
+    rows = read_rows(options, table, numeric, [*texts, *kept])
     chosen = np.ones(len(rows.numbers), bool)
     if options.missing == "drop":
-        chosen = ~np.any([np.isnan(rows.columns[name]) for name in numeric], axis=0)
+        chosen = ~np.any([is_absent(rows.values(own, own)) for own in (*numeric, *texts)], axis=0)
     part, results = rows.take(chosen), np.full((len(_RESULTS) + 2, len(chosen)), np.nan)
     group, beyond = _groups(part, options, labels), np.full(len(chosen), None)
     with part.named_in_errors():
-        x, bars = part.columns, error_arguments(errors, model.response, part, None)
-        far = fit.extrapolation(x)
+        x = {name: part.columns[name] for name in given}
+        bars, far = error_arguments(errors, model.response, part, None), fit.extrapolation(x)
         results[:, chosen] = [
             fit.predict(x, group),
             *fit.interval(x, level, group=group),
@@ -106,11 +83,15 @@ def _table(fit: Fit, options: Namespace, level: float, labels: dict[str, Any]) -
             far.ratio,
         ]
     beyond[chosen] = _names_beyond(far.beyond)
+    chances = np.full(len(chosen), np.nan)
+    if is_asked := options.above is not None or options.below is not None:
+        chances[chosen] = fit.probability(x, options.above, options.below, group=group, **bars)
     return [
         ("row", rows.numbers),
-        *((name, rows.columns[name]) for name in dict.fromkeys([*kept, *model.predictors]) if name),
+        *((name, rows.values(name, "--keep")) for name in dict.fromkeys([*kept, *given]) if name),
         *zip((model.response, *_RESULTS, "extrapolation"), results, strict=True),
         ("beyond", beyond),
+        *([("probability", chances)] if is_asked else []),
     ]
 
 

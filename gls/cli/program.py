@@ -64,7 +64,7 @@ def _run(arguments: Sequence[str] | None) -> int:
 def _command(options: Namespace) -> bool:
     """Run a command, and tell whether its fits converged."""
     match options.command:
-        case "fit" | "compare":
+        case "fit" | "compare" | "select":
             return Analysis(options).run()
         case "predict":
             return predict(options)

@@ -1,6 +1,6 @@
 """Reports on what the library returns as plain values: predictions, tests and diagnostics."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,32 +17,43 @@ from gls.result.leave_one_out import LeaveOneOut
 
 def prediction(
     fit: Fit,
-    point: dict[str, float],
+    point: Mapping[str, float | str],
     level: float,
     group: str | None = None,
     boot: Bootstrap | None = None,
     study: LeaveOneOut | None = None,
     name: str = "",
+    ends: tuple[float | None, float | None] = (None, None),
 ) -> Report:
-    """Return the law's value at one point, with every interval at hand."""
+    """Return the law's value at one point, with every interval at hand.
+
+    With `ends`, also the chance of a measurement above the first and below the second.
+    """
     share = percent(level)
     forecast: Any = fit.forecast(point, level, group=group)
-    ends = {
+    spans = {
         f"{share} confidence, of the law{where(forecast)}": np.ravel(forecast.confidence),
         f"{share} prediction, of a measurement{where(forecast)}": np.ravel(forecast.prediction),
     }
     if boot and len(boot.samples) - boot.failed > 1:
-        ends[f"{share} bootstrap, of the law, drawing {boot.resample}"] = boot.interval(
+        spans[f"{share} bootstrap, of the law, drawing {boot.resample}"] = boot.interval(
             point, level
         )
     if study and study.converged.any():
         refits = study.predict(point)[study.converged]
-        ends["range over the fits without each group"] = np.array([refits.min(), refits.max()])
+        spans["range over the fits without each group"] = np.array([refits.min(), refits.max()])
     rows: list[list[Cell]] = [
-        [kind, *(significant(float(end), 4) for end in own)] for kind, own in ends.items()
+        [kind, *(significant(float(end), 4) for end in own)] for kind, own in spans.items()
     ]
     lines = [f"{fit.model.response} = {significant(forecast.values[0], 5)}", *outside(forecast, 0)]
-    at = ", ".join(f"{predictor} = {exact(own)}" for predictor, own in point.items())
+    if ends != (None, None):
+        sides = zip(("above", "below"), ends, strict=True)
+        place = " and ".join(f"{side} {exact(end)}" for side, end in sides if end is not None)
+        chance = percent(round(float(fit.probability(point, *ends, group=group)), 3))
+        lines.append(f"The chance of a measurement {place}{where(forecast)} is {chance}.")
+    at = ", ".join(
+        f"{k} = {own if isinstance(own, str) else exact(own)}" for k, own in point.items()
+    )
     return Report(
         f"Prediction {f'for {name} ' if name else ''}at {at}",
         list(map(Verdict, lines)),

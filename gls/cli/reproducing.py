@@ -6,9 +6,9 @@ from typing import Any
 
 from gls import reproduce as papers
 from gls.cli import spelling
+from gls.cli.errors import error_arguments, error_columns, error_origins, read_errors
 from gls.cli.parser import STUDIES
-from gls.cli.request import error_arguments, error_columns, error_origins, read_errors
-from gls.cli.rows import Rows, read_rows
+from gls.cli.rows import Rows, open_table, read_rows
 from gls.exceptions import InputError
 from gls.presentation import text
 from gls.presentation.report import Report
@@ -56,13 +56,14 @@ def _read_database(options: Namespace) -> tuple[Rows, dict[str, Any]]:
     variables = [*papers.THRESHOLD_PREDICTORS, "PTHR"]
     names = {name: name for name in ("TOK", *variables)}
     names |= spelling.by_name(options.columns, list(names), "--columns", lambda name, _: name)
-    errors = read_errors(options.err, variables)
-    if "PTHR" not in errors:
+    if not any(text.upper().startswith("PTHR") for text in options.err):
         raise InputError("The paper lists no error bars, so give yours: at least --err PTHR=SIZE.")
+    file = open_table(options, list(names.values()))
+    errors = read_errors(options.err, {name: name for name in variables}, file)
     numeric = [*(names[name] for name in variables), *error_columns(errors)]
-    rows = read_rows(options, numeric, [names["TOK"]])
+    rows = read_rows(options, file, numeric, [names["TOK"]])
     rows = rows._replace(origins=error_origins(errors, "PTHR"))
-    table = {name: rows.columns[names[name]] for name in variables}
+    table = {name: rows.values(names[name], "--columns") for name in variables}
     return rows, {
         "data": table | {"TOK": rows.labels(names["TOK"])},
         "missing": options.missing,

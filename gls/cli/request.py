@@ -2,164 +2,147 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gls.arrays import Floats
+from gls.cli import errors as flags
 from gls.cli import spelling
-from gls.cli.rows import Rows, read_rows
-from gls.cli.spelling import ErrorSpelling
-from gls.exceptions import InputError, unknown_name
+from gls.cli.errors import Correlations, Errors
+from gls.cli.rows import Rows, columns_in, open_table, read_rows
+from gls.exceptions import InputError
+from gls.expressions import parse
 from gls.fusion import device_weights, kadomtsev
-from gls.inputs.error_bars import by_group, dex, relative
+from gls.inputs.categories import Category
 from gls.inputs.labels import encode, nest
+from gls.options import MODELS
 from gls.problem.restrictions import Constraint
-from gls.tables.source import positions_of
+from gls.tables.read import TableFile
 
-# By variable, then by group; the group None stands for all others.
-Errors = dict[str, dict[str | None, ErrorSpelling]]
-
-
-def parameter_names(options: Namespace) -> list[str]:
-    """Return the names that the fit's parameters will have."""
-    return ["intercept" if options.model == "linear" else "prefactor", *options.x]
+_PASSED_ON = ("model", "scale", "sigma_obs", "group_effects", "missing", "workers", "max_iter")
+_NUMERIC, _LABELLING = ("weights", "upper_limit", "lower_limit"), ("groups", "clusters", "by")
 
 
-def read_equalities(texts: Sequence[str], options: Namespace, flag: str) -> list[Constraint]:
-    """Return linear equalities; "kadomtsev" is that constraint in the law's own variables."""
-    return [
-        kadomtsev(options.x, options.y, others=options.dimensionless or ())
-        if text.strip().casefold() == "kadomtsev"
-        else spelling.constraint(text, parameter_names(options), flag)
-        for text in texts
-    ]
+class Request(NamedTuple):
+    """The rows, and the arguments that `fit`, `fit_many`, `compare` and `select` share."""
+
+    rows: Rows
+    arguments: dict[str, Any]
+    tests: list[Constraint]
 
 
-def read_request(options: Namespace) -> tuple[Rows, dict[str, Any]]:
-    """Return the rows, and the arguments that `fit`, `fit_many` and `compare` share."""
-    variables, parameters = [*options.x, options.y], parameter_names(options)
-    spelling.once_each(variables, "--x with --y")
-    errors, corr = read_errors(options.err, variables), _read_correlations(options.corr, variables)
-    arguments = {
-        name: getattr(options, name)
-        for name in ("x", "y", "model", "sigma_obs", "missing", "workers", "max_iter")
-    } | {
-        "family": spelling.family(options.family),
-        "corr": corr or None,
+def read_request(options: Namespace) -> Request:
+    """Read the file, and return what the flags ask of it."""
+    if options.device_weights and not options.groups:
+        raise InputError("--device-weights needs --groups, the column that names the devices.")
+    numbers, labelling = (
+        {role: text for role in roles if (text := getattr(options, role))}
+        for roles in (_NUMERIC, _LABELLING)
+    )
+    table = open_table(options, [*options.x, options.y, *numbers.values(), *labelling.values()])
+    pairs = [spelling.named(text, table.has) for text in (*options.x, options.y)]
+    spelling.once_each([name for name, _ in pairs], "--x with --y")
+    variables, y = dict(pairs), pairs[-1][0]
+    categories = [spelling.named(text, table.has) for text in options.categories]
+    spelling.once_each([name for name, _ in categories], "--categories")
+    errors, corr, by_column = _read_errors(options, variables, table)
+
+    numeric = [*variables.values(), *flags.error_columns(errors), *numbers.values()]
+    numeric += [own for own in corr.values() if isinstance(own, str)]
+    origins = {(role, ""): text for role, text in (numbers | labelling).items()}
+    origins |= flags.error_origins(errors, y)
+    rows = read_rows(options, table, numeric, [*labelling.values(), *dict(categories).values()])
+    rows = rows._replace(origins=origins)
+
+    arguments = {name: getattr(options, name) for name in _PASSED_ON} | numbers
+    arguments |= {role: rows.labels(text) for role, text in labelling.items()}
+    arguments |= {"x": dict(pairs[:-1]), "y": dict(pairs[-1:]), "data": rows.columns}
+    arguments |= {"family": spelling.family(options.family), "corr": corr or None}
+    arguments |= {"categories": dict(categories) or None}
+    if by_column:
+        arguments["err"] = flags.error_bars(errors, rows, options.groups)
+    else:
+        arguments |= flags.error_arguments(errors, y, rows, options.groups)
+    if options.device_weights:
+        shares = _device_weights(rows, numeric, arguments)
+        own = rows.values(options.weights, "--weights") if options.weights else 1
+        arguments["weights"] = shares * own
+
+    parameters = _parameter_names(arguments, rows)
+
+    def equalities(texts: Sequence[str], flag: str) -> list[Constraint]:
+        return [
+            kadomtsev(arguments["x"], variables[y], others=options.dimensionless or ())
+            if text.strip().casefold() == "kadomtsev"
+            else spelling.constraint(text, parameters, flag)
+            for text in texts
+        ]
+
+    arguments |= {
         "fixed": spelling.by_name(options.fixed, parameters, "--fixed", spelling.number),
         "start": spelling.by_name(options.start, parameters, "--start", spelling.number),
         "bounds": spelling.by_name(options.bounds, parameters, "--bounds", spelling.value_range),
-        "constraints": read_equalities(options.constraint, options, "--constraint"),
+        "constraints": equalities(options.constraint, "--constraint"),
     }
-    if options.device_weights and not options.groups:
-        raise InputError("--device-weights needs --groups, the column that names the devices.")
-    others = [name for name in (*corr.values(), options.weights) if isinstance(name, str)]
-    numeric = [*variables, *error_columns(errors), *others]
-    labelling = {"groups": options.groups, "clusters": options.clusters, "by": options.by}
-    origins = {(role, ""): name for role, name in labelling.items() if name}
-    origins |= {("weights", ""): options.weights} | error_origins(errors, options.y)
-    rows = read_rows(options, numeric, list(labelling.values()))._replace(origins=origins)
-    arguments |= {role: rows.labels(name) for role, name in labelling.items() if name}
-    arguments |= error_arguments(errors, options.y, rows, options.groups)
-    weights = rows.columns.get(options.weights)
-    if options.device_weights:
-        shares = _device_weights(rows, numeric, arguments)
-        weights = shares if weights is None else shares * weights
-    return rows, arguments | {"data": rows.columns, "weights": weights}
+    return Request(rows, arguments, equalities(options.test, "--test"))
 
 
-def read_errors(texts: Sequence[str], variables: Sequence[str]) -> Errors:
-    """Return what the flags --err NAME=SIZE and --err NAME@GROUP=SIZE say."""
-    errors: Errors = {}
-    given = []
-    for text in texts:
-        name, size = spelling.assignment(text, "--err")
-        group = None
-        if "@" in name and not positions_of(name, variables):
-            name, _, group = name.rpartition("@")
-        name = spelling.resolve(name, variables, "--err")
-        errors.setdefault(name, {})[group] = spelling.error_bar(size)
-        given.append(name if group is None else f"{name}@{group}")
-    spelling.once_each(given, "--err")
-    return errors
+def _parameter_names(arguments: dict[str, Any], rows: Rows) -> list[str]:
+    """Return the names that the fit's parameters will have."""
+    model, predictors = arguments["model"], list(arguments["x"])
+    if model not in MODELS:
+        return [name for name in parse(model, "--model").names if name not in predictors]
+    for name, text in (arguments["categories"] or {}).items():
+        predictors += Category.of(name, encode(rows.labels(text), name), None).columns
+    return ["intercept" if model == "linear" else "prefactor", *predictors]
 
 
-def error_columns(errors: Errors) -> list[str]:
-    """Return the columns that hold error bars."""
-    return [
-        bar.size for own in errors.values() for bar in own.values() if isinstance(bar.size, str)
-    ]
+def _read_errors(
+    options: Namespace, variables: dict[str, str], table: TableFile
+) -> tuple[Errors, Correlations, bool]:
+    """Return the errors and their correlations, and whether they are those of measured columns.
 
-
-def error_origins(errors: Errors, y: str) -> dict[tuple[str, str], str]:
-    """Return the columns that hold error bars, as `Rows.origins` lists them."""
-    return {
-        ("y_err" if name == y else "x_err", name): column
-        for name, own in errors.items()
-        for column in error_columns({name: own})
-    }
-
-
-def error_arguments(errors: Errors, y: str, rows: Rows, groups: str | None) -> dict[str, Any]:
-    """Return `x_err` and `y_err`."""
-    bars = {
-        name: _bar(own[None], rows) if own.keys() == {None} else _by_group(name, own, rows, groups)
-        for name, own in errors.items()
-    }
-    y_err = bars.pop(y, None)
-    return {"x_err": bars or None, "y_err": y_err}
-
-
-def _bar(error: ErrorSpelling, rows: Rows) -> Any:
-    size = rows.columns[error.size] if isinstance(error.size, str) else error.size
-    if error.unit == "percent":
-        return relative(size / 100)
-    return (
-        {"relative": relative, "dex": dex}[error.unit](size) if error.unit != "absolute" else size
-    )
-
-
-def _by_group(
-    name: str, errors: dict[str | None, ErrorSpelling], rows: Rows, groups: str | None
-) -> Any:
-    if groups is None:
-        raise InputError(f"--err {name}@GROUP needs --groups, in gls fit or gls compare.")
-    if error_columns({name: errors}):
-        raise InputError(f"--err {name}: give either a column, or a number for each group.")
-    labels = encode(rows.labels(groups, selected=False), groups).names.tolist()
-    for label in errors.keys() - {None, *labels}:
-        raise unknown_name(f"--err {name}@", label, labels)
-    chosen = {label: errors.get(label, errors.get(None)) for label in labels}
-    for label in encode(rows.labels(groups), groups).names:
-        if chosen[label] is None:
+    They are so whenever every name allows it, since only then are they propagated.
+    """
+    columns = [name for text in variables.values() for name in columns_in(text, table)]
+    spellings: dict[int | None, str] = {}
+    for name in columns:
+        if (other := spellings.setdefault(table.position(name), name)) != name and table.has(name):
+            raise InputError(f"--x and --y call one column {other!r} and {name!r}; choose one.")
+    derived = {name for name, text in variables.items() if not table.has(text)}
+    names = {name: name if name in derived else text for name, text in variables.items()}
+    names |= {name: name for name in columns}
+    errors = flags.read_errors(options.err, names, table)
+    corr = flags.read_correlations(options.corr, names)
+    keys = [*errors, *(name for pair in corr for name in pair)]
+    is_plain = all(name == text and name not in derived for name, text in variables.items())
+    if not is_plain and errors and set(keys) <= set(columns):
+        return errors, corr, True
+    owners = {text: name for name, text in variables.items() if name not in derived}
+    for key in keys:
+        # A name such as IP in IP=abs(IP)/1e6 means either, but only a fraction suits both.
+        units = {own.unit for own in flags.sizes_of({key: errors.get(key, {})})}
+        if key in columns and key not in owners and (key not in derived or "absolute" in units):
+            other = next(own for own in keys if own not in columns) if errors else key
             raise InputError(
-                f"{name} has no error in group {label!r}. Add --err {name}@{label}=SIZE, or "
-                f"--err {name}=SIZE for all the groups that are not named."
+                f"--err and --corr name both the column {key} and the derived variable {other}. "
+                "Give all the errors on measured columns, or all on the variables."
             )
-    return by_group({label: _bar(error, rows) for label, error in chosen.items() if error})
-
-
-def _read_correlations(
-    texts: Sequence[str], variables: Sequence[str]
-) -> dict[tuple[str, str], float | str]:
-    found = []
-    for text in texts:
-        pair, value = spelling.assignment(text, "--corr")
-        if pair.count(",") != 1:
-            raise InputError(f"--corr: {text!r} should have the form NAME,NAME=VALUE.")
-        first, second = (spelling.resolve(name, variables, "--corr") for name in pair.split(","))
-        found.append(((first, second), spelling.number_or_column(value)))
-    spelling.once_each([",".join(pair) for pair, _ in found], "--corr")
-    return dict(found)
+    return (
+        {owners.get(key, key): own for key, own in errors.items()},
+        {(owners.get(a, a), owners.get(b, b)): own for (a, b), own in corr.items()},
+        False,
+    )
 
 
 def _device_weights(rows: Rows, numeric: Sequence[str], arguments: dict[str, Any]) -> Floats:
     """Return the ITPA weights, counting only the rows that each fit will use."""
-    labels = {k: encode(arguments[k], k) for k in ("groups", "clusters", "by") if k in arguments}
+    labels = {k: encode(arguments[k], k) for k in _LABELLING if k in arguments}
+    categories = [encode(rows.labels(own), own) for own in (arguments["categories"] or {}).values()]
     complete = np.all(
-        [~np.isnan(rows.columns[name]) for name in numeric]
-        + [own.codes >= 0 for own in labels.values()],
+        [~np.isnan(rows.values(text, text)) for text in numeric]
+        + [own.codes >= 0 for own in (*labels.values(), *categories)],
         axis=0,
     )
     devices = nest(labels.get("by"), labels["groups"])[0]

@@ -1,7 +1,6 @@
 """The rows of a file that a command works on: read, made positive where asked, and selected."""
 
-import operator
-import re
+import difflib
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,68 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gls.arrays import Indices, Mask
-from gls.cli import spelling
+from gls.cli.conditions import read_condition
 from gls.cli.messages import in_file_columns, in_file_rows
-from gls.exceptions import InputError, unknown_name
+from gls.exceptions import InputError
+from gls.expressions import Expression, parse
+from gls.inputs.derived import ExpressionReader
 from gls.inputs.labels import encode
-from gls.tables import read_table
+from gls.tables.read import TableFile
 from gls.tables.source import ReadOptions
-
-_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-
-
-class Condition(NamedTuple):
-    """One --where."""
-
-    column: str
-    relation: str
-    value: str
-
-    @classmethod
-    def read(cls, text: str) -> "Condition":
-        """Split COLUMN=A,B or COLUMN!=A or COLUMN=LOW:HIGH or COLUMN>=X."""
-        match = re.fullmatch(r"\s*(.+?)\s*(!=|<=|>=|==?|<|>)\s*(\S.*?)\s*", text)
-        if not match:
-            raise InputError(
-                f"--where: {text!r} is not a condition such as TOK=JET,AUG or IP=1:3 or 'IP>1'. "
-                "Quote one that holds < or >, or the shell takes it for a redirection."
-            )
-        return cls(*match.groups())
-
-    @property
-    def is_numeric(self) -> bool:
-        """Whether the column must hold numbers."""
-        return self.relation in _ORDERINGS or spelling.is_range(self.value)
-
-    def holds(self, values: NDArray[Any]) -> Mask:
-        """Tell which rows meet it. A missing value is in no range, and equals nothing."""
-        if self.relation in _ORDERINGS:
-            return _ORDERINGS[self.relation](values, spelling.number(self.value, "--where"))
-        if self.is_numeric:
-            low, high = spelling.value_range(self.value, "--where")
-            inside = (low <= values) & (values <= high)
-        elif values.dtype != object:
-            inside = np.isin(values, [spelling.number(v, "--where") for v in self.value.split(",")])
-        else:
-            codes, labels, _ = encode(values, self.column)
-            inside = np.isin(codes, self._positions(labels.tolist()))
-        return ~inside if self.relation == "!=" else inside
-
-    def _positions(self, labels: list[str]) -> list[int]:
-        """Find the values among the labels. One that is absent is most likely misspelt."""
-        values = [self.value] if self.value in labels else self.value.split(",")
-        wanted, keys = {_key(value): value for value in values}, list(map(_key, labels))
-        for key in wanted.keys() - keys:
-            if self.relation != "!=" or isinstance(key, str):
-                raise unknown_name(f"--where {self.column}", wanted[key].strip(), labels)
-        return [k for k, key in enumerate(keys) if key in wanted]
-
-
-def _key(label: str) -> float | str:
-    """Return what a label is compared by: 1 equals 1.0, but 007 is a name."""
-    label, pointed = label.strip(), label.replace(",", ".")
-    is_name = re.match(r"0\d|\d{16}", label) or not spelling.is_number(pointed)
-    return label if is_name else float(pointed)
 
 
 class Rows(NamedTuple):
@@ -102,9 +47,15 @@ class Rows(NamedTuple):
         kept[self.kept] = chosen
         return self._replace(columns={k: own[chosen] for k, own in self.columns.items()}, kept=kept)
 
+    def values(self, text: str, flag: str, selected: bool = True) -> NDArray[Any]:
+        """Return a column, or the values of an expression."""
+        columns = self.columns if selected else self.unselected
+        values = np.asarray(ExpressionReader(columns).fetch(text, flag))
+        return values if values.ndim else np.full(len(next(iter(columns.values()))), values)
+
     def labels(self, name: str, selected: bool = True) -> NDArray[Any]:
-        """Return a column as text, also when another flag had it read as numbers."""
-        values = (self.columns if selected else self.unselected)[name]
+        """Return the same as text, also when another flag had a column read as numbers."""
+        values = self.values(name, repr(name), selected)
         if values.dtype == object:
             return values
         codes, numbers, _ = encode(values, name)
@@ -120,23 +71,65 @@ class Rows(NamedTuple):
             raise InputError(in_file_rows(message, self.numbers, self.path)) from error
 
 
-def read_rows(options: Namespace, numeric: Sequence[str], labels: Sequence[str | None]) -> Rows:
-    """Read the columns asked for, then apply --abs, then --where."""
-    conditions = [Condition.read(text) for text in options.where]
-    columns = read_table(
-        options.file,
-        [*numeric, *options.abs, *(c.column for c in conditions if c.is_numeric)],
-        [*filter(None, labels), *(c.column for c in conditions)],
-        **{name: getattr(options, name) for name in ReadOptions._fields},
-    )
+def open_table(options: Namespace, texts: Sequence[str | None]) -> TableFile:
+    """Open the file. Those of the `texts` that must be columns' names help to find its header."""
+    settings = {name: getattr(options, name) for name in ReadOptions._fields}
+    settings["missing_marks"] = [mark.strip() for mark in options.missing_marks]
+    hints = [text for text in filter(None, texts) if text.isidentifier() or _is_odd_name(text)]
+    return TableFile(options.file, hints, ReadOptions(**settings))
+
+
+def _is_odd_name(text: str) -> bool:
+    try:
+        parse(text)
+    except InputError:
+        return "=" not in text
+    return False
+
+
+def columns_in(text: str, table: TableFile) -> Sequence[str]:
+    """Return the columns behind the name of one, or behind an expression."""
+    expression = _expression(text, table)
+    return [text] if expression is None else expression.names
+
+
+def _expression(text: str, table: TableFile) -> Expression | None:
+    """Return None for a column. An odd name that is misspelt is not taken for an expression."""
+    if text.isidentifier() or table.has(text):
+        return None
+    odd = [name for name in table.names if not name.isidentifier()]
+    is_near = bool(difflib.get_close_matches(text, odd, n=1, cutoff=0.8)) and "`" not in text
+    if is_near and _is_odd_name(text):
+        return None
+    expression = parse(text, f"{table.path} has no such column, and as an expression")
+    return None if is_near and not all(map(table.has, expression.names)) else expression
+
+
+def read_rows(
+    options: Namespace, table: TableFile, numeric: Sequence[str], labels: Sequence[str | None]
+) -> Rows:
+    """Read the columns behind some names and expressions, then apply --abs, then each --where."""
+    conditions = [read_condition(text, table) for text in options.where]
+    numeric = [*numeric, *(own.text for own in conditions if own.values is None)]
+    listed = [own.text for own in conditions if own.values is not None]
+    as_numbers: list[str] = []
+    as_labels: list[str] = []
+    for k, text in enumerate([*numeric, *filter(None, labels), *listed]):
+        expression = _expression(text, table)
+        for name in [text] if expression is None else expression.names:
+            is_label = k >= len(numeric) if expression is None else name in expression.labels
+            (as_labels if is_label else as_numbers).append(name)
+    columns = table.read([*as_numbers, *options.abs], as_labels)
+    if not columns:
+        raise InputError(f"No flag names a column of {options.file}.")
     for name in _aliases(columns, options.abs):
         columns[name] = np.abs(columns[name])
-    kept = np.ones(len(columns[numeric[0]]), bool)
+    rows = Rows.whole(options.file, columns)
     for text, condition in zip(options.where, conditions, strict=True):
-        kept &= condition.holds(columns[condition.column])
-        if not kept.any():
+        rows = rows.take(condition.holds(columns, rows.kept)[rows.kept])
+        if not rows.kept.any():
             raise InputError(f"No row of {options.file} is left after --where {text!r}.")
-    return Rows.whole(options.file, columns).take(kept)
+    return rows
 
 
 def _aliases(columns: dict[str, NDArray[Any]], names: Sequence[str]) -> set[str]:

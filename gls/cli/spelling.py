@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeVar
 
 from gls.exceptions import InputError, unknown_name
 from gls.families import FAMILIES, Family, student_t
-from gls.options import POWER_LAWS
 from gls.problem.restrictions import Constraint
 from gls.tables.source import positions_of
 
@@ -25,6 +24,14 @@ class ErrorSpelling(NamedTuple):
 
     size: float | str
     unit: str
+
+
+class Sides(NamedTuple):
+    """An unequal error bar: its sizes below and above the value, or the ends of its interval."""
+
+    below: ErrorSpelling
+    above: ErrorSpelling
+    are_ends: bool
 
 
 def is_number(text: str) -> bool:
@@ -92,14 +99,27 @@ def by_name(
     return {name: read(value, flag) for name, (_, value) in zip(names, pairs, strict=True)}
 
 
-def point(text: str, predictors: Sequence[str], model: str, flag: str) -> dict[str, float]:
-    """Return a value for every predictor."""
-    values = by_name([text], predictors, flag, number)
-    if absent := [name for name in predictors if name not in values]:
-        raise InputError(f"{flag} {text} lacks {', '.join(absent)}; give every predictor a value.")
-    if model in POWER_LAWS and min(values.values()) <= 0:
-        raise InputError(f"{flag} {text}: a power law needs positive values; give magnitudes.")
-    return {name: values[name] for name in predictors}
+def named(text: str, is_column: Callable[[str], bool]) -> tuple[str, str]:
+    """Return the name and the formula of NAME=EXPRESSION. A text without a name is its own."""
+    match = None if is_column(text) else re.fullmatch(r"\s*([^\W\d]\w*)\s*=(?!=)\s*(.+)", text)
+    return (match[1], match[2].strip()) if match else (text, text)
+
+
+def error_bars(text: str, is_column: Callable[[str], bool]) -> ErrorSpelling | Sides:
+    """Return what SIZE, MINUS,PLUS or LOW..HIGH stands for. A last :UNIT is that of both sides."""
+    size, _, unit = text.rpartition(":")
+    size, unit = (size, f":{unit}") if size and unit in ERROR_UNITS else (text, "")
+    for mark in re.finditer(r"\.\.|,", "" if is_column(size) else size):
+        sides = size[: mark.start()].strip(), size[mark.end() :].strip()
+        opened, closed = (sum(map(sides[0].count, own)) for own in ("([", ")]"))
+        if opened == closed and sides[0].count("`") % 2 == 0:
+            if mark[0] == "," and re.fullmatch(r"\d+,\d+(%|dex)?", size):
+                raise InputError(
+                    f"--err: {text!r} could be one number or two. Write a decimal point; for "
+                    f"unequal error bars, write {sides[0]}.0,{sides[1]}."
+                )
+            return Sides(error_bar(sides[0] + unit), error_bar(sides[1] + unit), mark[0] == "..")
+    return error_bar(text)
 
 
 def error_bar(text: str) -> ErrorSpelling:

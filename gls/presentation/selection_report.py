@@ -48,7 +48,7 @@ def firsts_by_size(selection: SelectionView) -> dict[int, int]:
 def selection_report(selection: SelectionView) -> Report:
     """Return the best law, the leaders, the first of each size, and what the leaders share."""
     best, count = selection.best, len(selection.leaders)
-    chosen = best.model.predictors
+    chosen = best.model.numeric_predictors
 
     def table(heading: str, ranks: Mapping[int, int]) -> Table:
         rows: list[list[Cell]] = []
@@ -98,7 +98,9 @@ def selection_report(selection: SelectionView) -> Report:
 
 def score_of_best(selection: SelectionView) -> float:
     """Return the score of the chosen subset."""
-    return selection.trials[firsts_by_size(selection)[len(selection.best.model.predictors)]].score
+    return selection.trials[
+        firsts_by_size(selection)[len(selection.best.model.numeric_predictors)]
+    ].score
 
 
 def selection_frame(selection: SelectionView) -> Any:

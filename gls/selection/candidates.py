@@ -68,8 +68,9 @@ class Candidates(NamedTuple):
         whole, dataset = self.whole, _with_predictors(self.dataset, subset)
         model, estimator = read_model(whole.model.name, dataset), estimator_for(whole)
         options = whole.method, whole.form, whole.family, self._restrictions(model)
-        problem = pose(dataset, model, *options, estimator.uses_error_bars, threads)
-        problem = problem._replace(group_effects=whole.group_effects)
+        problem = pose(
+            dataset, model, *options, estimator.uses_error_bars, threads, whole.group_effects
+        )
         minima = estimator.solve(problem.table, Effort(threads, 1.0, self.max_iter))
         return Solution(problem, minima, workers)
 

@@ -115,4 +115,5 @@ class Selection(Reported):
         return plot_selection(self, ax)
 
     def _headline(self) -> str:
-        return f"of {len(self.scores):,} subsets, best: {', '.join(self.best.model.predictors)}"
+        names = ", ".join(self.best.model.numeric_predictors)
+        return f"of {len(self.scores):,} subsets, best: {names}"

@@ -52,8 +52,9 @@ def select(
     Parameters
     ----------
     x, y, **options
-        As for `fit`, with a built-in model. `x` holds the candidates. `fixed`, `bounds` and `start`
-        apply where their predictor is present; in `constraints`, an absent one has slope 0.
+        As for `fit`, with a built-in model. `x` holds the candidates; `categories` are in every
+        subset. `fixed`, `bounds` and `start` apply where their predictor is present; in
+        `constraints`, an absent one has slope 0.
     keep : list of str, optional
         The candidates that every subset has.
     max_terms : int, optional

@@ -18,6 +18,7 @@ FORMATS = "delimited or space-aligned text, xlsx, Parquet, FITS, ECSV, CDS/MRT, 
 _OPENING_BYTES = 1 << 16
 # Keywords, one to four lines between bars, then a row, which has a space under the first bar.
 _IPAC = re.compile(rb"(\\.*\n|[ \t]*\n)*(\|.*\|[ \t]*\n){1,4}\n* ")
+_BINARY = re.compile(rb"[\x01-\x08\x0e-\x1a]")  # control codes that no text has
 _JSON_OR_MARKUP = re.compile(rb"""\s*([\[{]\s*[\[{]|\{\s*"|<[?!]|(?i:<html|<table)|%PDF)""")
 
 
@@ -36,6 +37,12 @@ def open_source(path: Path, wanted: Sequence[str], options: ReadOptions) -> Sour
         return catalogues.open_votable(data, options)
     data = _plain_text(data, options.encoding)
     opening = data[:_OPENING_BYTES]
+    if b"\0" in opening and not _BINARY.search(opening):
+        line = opening.count(b"\n", 0, opening.index(b"\0")) + 1
+        raise InputError(
+            f"line {line} holds a NUL byte, which text does not. If the file is in UTF-16, name "
+            "that with encoding=; otherwise it is damaged there, so remove the byte."
+        )
     if b"\0" in opening or data.startswith(b"PK\x03\x04") or _JSON_OR_MARKUP.match(opening):
         raise InputError(f"its format is not one that gls reads. Save it as {FORMATS}.")
     if opening.startswith(b"# %ECSV"):

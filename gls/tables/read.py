@@ -100,24 +100,56 @@ def read_table(
         sheet=None if sheet is None else str(sheet),
         keep_totals=keep_totals,
     )
-    _check(options)
-    wanted = dict.fromkeys(map(str, _listed(numeric)), Kind.NUMBERS)
-    wanted |= {name: Kind.LABELS for name in map(str, _listed(labels)) if name not in wanted}
-    file = Path(path).expanduser()
-    with _naming(path):
-        source = _renamed(open_source(file, list(wanted), options), options.names)
-        at = {name: _position(name, source) for name in wanted}
-        if numeric is None:
-            given = {position: name for name, position in at.items()}
-            every = [(given.get(i, name), i) for i, name in enumerate(source.names) if name]
-            for name, count in Counter(name for name, _ in every).items():
-                if count > 1:
-                    _position(name, source)  # refuses it
-            at = dict(every) | at
-        kinds: dict[int, Kind] = {}
-        for name in (*wanted, *at):
-            kinds.setdefault(at[name], wanted.get(name, Kind.EITHER))
-        return _load(source, at, kinds, options)
+    numeric = None if numeric is None else list(map(str, _listed(numeric)))
+    labels = list(map(str, _listed(labels)))
+    return TableFile(path, [*(numeric or ()), *labels], options).read(numeric, labels)
+
+
+class TableFile:
+    """A file whose columns are known by name, but not yet read. The `hints` help find a header."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], hints: Sequence[str], options: ReadOptions
+    ) -> None:
+        _check(options)
+        self.path, self._options = path, options
+        with _naming(path):
+            source = open_source(Path(path).expanduser(), list(dict.fromkeys(hints)), options)
+            self._source = _renamed(source, options.names)
+
+    @property
+    def names(self) -> Sequence[str]:
+        """The columns' names."""
+        return self._source.names
+
+    def position(self, name: str) -> int | None:
+        """Return the position of the column that a name means, if it means just one."""
+        try:
+            return _position(name, self._source)
+        except InputError:
+            return None
+
+    def has(self, name: str) -> bool:
+        """Tell whether a name means a column, or several."""
+        return bool(positions_of(name, self.names)) or self.position(name) is not None
+
+    def read(self, numeric: Sequence[str] | None, labels: Sequence[str]) -> dict[str, NDArray[Any]]:
+        """Return columns as `read_table` does."""
+        source, wanted = self._source, dict.fromkeys(numeric or (), Kind.NUMBERS)
+        wanted |= {name: Kind.LABELS for name in labels if name not in wanted}
+        with _naming(self.path):
+            at = {name: _position(name, source) for name in wanted}
+            if numeric is None:
+                given = {position: name for name, position in at.items()}
+                every = [(given.get(i, name), i) for i, name in enumerate(source.names) if name]
+                for name, count in Counter(name for name, _ in every).items():
+                    if count > 1:
+                        _position(name, source)  # refuses it
+                at = dict(every) | at
+            kinds: dict[int, Kind] = {}
+            for name in (*wanted, *at):
+                kinds.setdefault(at[name], wanted.get(name, Kind.EITHER))
+            return _load(source, at, kinds, self._options)
 
 
 def _check(options: ReadOptions) -> None:
@@ -141,7 +173,7 @@ def _load(
             fault = f"column {name!r} does not hold one number or label in each row"
             if kinds[position] is not Kind.EITHER:
                 raise InputError(f"{fault}.")
-            warnings.warn(f"The {fault}, so it was left out.", stacklevel=3)
+            warnings.warn(f"The {fault}, so it was left out.", stacklevel=4)
     arrays = convert(cells, kinds, {i: name for name, i in at.items()}, options.missing_marks)
     return {name: arrays[position] for name, position in at.items() if position in arrays}
 

@@ -3,7 +3,7 @@ import pytest
 
 import gls
 from gls.cli import spelling
-from gls.cli.rows import Condition
+from gls.cli.conditions import Condition
 
 NAMES = ["intercept", "a", "ab", "n-e", "logM*", "e2"]
 
@@ -42,4 +42,5 @@ def test_other_expressions_are_refused(text):
 )
 def test_labels_match_as_numbers_unless_they_are_names(text, rows):
     labels = np.array(["007", "7", "7.0", "a,b", None], object)
-    assert np.flatnonzero(Condition.read(text).holds(labels)).tolist() == rows
+    condition = Condition("L", text.partition("=")[2], negated="!" in text)
+    assert np.flatnonzero(condition.holds({"L": labels}, np.ones(5, bool))).tolist() == rows

@@ -189,3 +189,15 @@ def test_what_a_selection_shows(found):
     ax = found.plot(pytest.importorskip("matplotlib.figure").Figure().add_subplot())
     lowest = [found.scores[found.sizes == k].min() for k in range(1, 6)]
     np.testing.assert_allclose(ax.containers[0][0].get_ydata().astype(float), lowest)
+
+
+def test_categories_are_in_every_subset():
+    wall = np.array(["C", "W"])[np.arange(250) % 2]
+    rows = ROWS | {"wall": wall, "y": ROWS["y"] * np.where(wall == "W", 0.5, 1)}
+    options = {"data": rows, "categories": ["wall"], "fixed": {"wall[W]": 0.6}}
+    found = gls.select(NAMES[:3], "y", **LAW | options)
+    assert found.best.model.parameters == ("prefactor", *TRUE, "wall[W]")
+    assert found.scores[0] == pytest.approx(by_hand(found.subsets[0], **options).score)
+    sums = shared_sums(read_candidates(NAMES[:3], "y", SERIAL, **LAW | options), SERIAL)
+    assert screen(sums, np.array([[0, 2]]), SERIAL) == pytest.approx(found.scores[0], rel=0.03)
+    assert "Best: x1, x3." in found.summary()

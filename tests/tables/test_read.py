@@ -487,3 +487,9 @@ def test_a_pipe(tmp_path, form):
     content = SAME[form] if form == "gzip" else CLEAN.encode()
     threading.Thread(target=path.write_bytes, args=[content], daemon=True).start()
     assert_clean(path)
+
+
+def test_a_nul_byte_in_text_is_named(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b"x,y\n1,2\n2,\x003\n")
+    with pytest.raises(InputError, match="line 3 holds a NUL byte"):
+        read_table(tmp_path / "a.csv")

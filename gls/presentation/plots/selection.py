@@ -23,7 +23,7 @@ def plot_selection(selection: SelectionView, ax: Any) -> Any:
     scores, errors = np.array([(own.score, own.stderr) for own in trials]).T
     lowest = ax.axhspan(scores.min(), scores.min() + errors[scores.argmin()], **BAND)
     bars = ax.errorbar(sizes, scores, errors, fmt="o-", color=COLOUR, ms=5, lw=1.2)
-    names = selection.best.model.predictors
+    names = selection.best.model.numeric_predictors
     ring = {"ms": 12, "mfc": "none", "mec": CHOSEN, "mew": 1.8}
     best = ax.plot(len(names), score_of_best(selection), "o", **ring)[0]
     span = max((scores + errors).max() - scores.min(), 0.05 * scores.min()) or 1
