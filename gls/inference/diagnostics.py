@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gls import _kernels
 from gls.arrays import Floats, reciprocal
 from gls.inference.law import Law
 from gls.problem.problem import Problem
@@ -111,19 +112,23 @@ def measure_cloud(problem: Problem) -> Cloud:
     """Return the predictors' moments and extent, over the rows with weight."""
     table, weights = problem.table, problem.table.weights()
     m, shares = table.n_predictors, weights / weights.sum()
-    parts = [
-        slice(first, min(first + CHUNK, len(weights))) for first in range(0, len(weights), CHUNK)
-    ]
-    mean, covariance = table.columns[:m, : len(weights)] @ shares, np.zeros((m, m))
+    columns, owners = table.columns[:m, : len(weights)], np.zeros(CHUNK, np.intp)
+    parts = [slice(first, first + CHUNK) for first in range(0, len(weights), CHUNK)]
+    mean, gram = columns @ shares, np.zeros((1, m, m))
+    low, high, farthest = mean, mean, 0.0
+
+    def chunk(part: slice) -> Floats:
+        x = columns[:, part]
+        return np.where(weights[part] > 0, x, mean[:, None]) if table.weighted else x
+
     for part in parts:
-        offsets = table.columns[:m, part] - mean[:, None]
-        covariance += (offsets * shares[part]) @ offsets.T
-    precision, low, high, radius = _precision(covariance), mean, mean, 0.0
-    for part in parts:
-        x = table.columns[:m, part]
-        x = np.where(weights[part] > 0, x, mean[:, None]) if table.weighted else x
+        x = chunk(part)
         low, high = np.minimum(low, x.min(axis=1)), np.maximum(high, x.max(axis=1))
-        radius = max(radius, float(_mahalanobis(x - mean[:, None], precision).max()))
+        _kernels.kernel.add_grams(x - mean[:, None], shares[part], owners[: x.shape[1]], gram)
+    precision = _precision(gram[0])[None].copy()
+    for x in map(chunk, parts):
+        forms = _kernels.kernel.quadratic_forms(x - mean[:, None], precision, owners[: x.shape[1]])
+        farthest = max(farthest, float(forms.max()))
     noise, typical = np.zeros((m, m)), np.zeros(m)
     by_group = table.group_sums(shares)
     for term, (first, second, column) in enumerate(table.terms.tolist()):
@@ -139,7 +144,7 @@ def measure_cloud(problem: Problem) -> Cloud:
     # The mean correlations, at the median sizes: a few large error bars would set a mean square.
     sizes = np.sqrt(typical * reciprocal(np.diag(noise)))
     noise *= np.outer(sizes, sizes)
-    return Cloud(mean, covariance, noise, low, high, radius)
+    return Cloud(mean, gram[0], noise, low, high, farthest**0.5)
 
 
 def collinearity(law: Law, cloud: Cloud) -> Collinearity:

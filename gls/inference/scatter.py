@@ -56,16 +56,21 @@ def measure_excess(problem: Problem, residuals: Residuals) -> Excess:
     from scipy import special
 
     residual, variance, weight, rejected, *_ = residuals
-    weight = np.where(rejected | (variance <= 0), 0, weight / weight.max())
-    count = np.count_nonzero(weight)
+    used = ~rejected & (variance > 0) & (weight > 0)
+    count = np.count_nonzero(used)
     fitted = _fitted_dof(problem.table, residuals)
     if count <= fitted:
         return Excess(np.nan, np.nan)
     free_share = 1 - fitted / count
-    square = float((weight * residual**2 * reciprocal(variance)).sum() / weight.sum() / free_share)
+    weight = weight * used
+    weight /= weight.max()
+    mass, squares = weight.sum(), residual / variance
+    squares *= residual
+    squares[~used] = 0
+    square = float(weight @ squares / mass / free_share)
     # A chi-square with the mean and the variance that the weights and the family's tails give.
     tails = (min(problem.family.kurtosis, MOST_KURTOSIS) - 1) / 2
-    dof = free_share * weight.sum() ** 2 / (weight**2).sum() / tails
+    dof = free_share * mass**2 / (weight @ weight) / tails
     return Excess(square**0.5, float(special.chdtrc(dof, dof * square)))
 
 

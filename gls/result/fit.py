@@ -649,7 +649,7 @@ class Fit(PresentableFit):
     @lazy
     def _rms(self) -> Rms | None:
         if isinstance(self._findings, Solution):
-            return measure_rms(self._estimate.law, self.measurements)
+            return measure_rms(self._estimate.law, self._findings.problem)
         return getattr(self._findings, "rms", None)
 
     @lazy

@@ -1,9 +1,15 @@
 """How far the rows lie from the law, within their groups and between them."""
 
+import math
+
 import numpy as np
 
 from gls.arrays import Floats, reciprocal
 from gls.inference.law import Law
+from gls.inference.observations import measured_values
+from gls.models.interface import Link
+from gls.models.plane import Plane
+from gls.problem.problem import Problem
 from gls.result.record import Measurements, Rms
 
 
@@ -19,15 +25,30 @@ def group_sums(rows: Measurements, values: Floats) -> Floats:
 
 
 @np.errstate(all="ignore")
-def measure_rms(law: Law, rows: Measurements) -> Rms:
+def measure_rms(law: Law, problem: Problem) -> Rms:
     """Return the weighted root-mean-square of the misses, and its two parts."""
-    miss = misses(law, rows.y, law.predict(np.array(list(rows.x.values()))))
-    shares = rows.weights / rows.weights.sum()
-    miss[shares == 0] = 0
-    total = float(np.sqrt(shares @ miss**2))
-    if rows.groups is None:
-        return Rms(total, total, 0.0)
-    masses = group_sums(rows, shares)
-    means = group_sums(rows, shares * miss) * reciprocal(masses)
-    within = np.sqrt(shares @ (miss - means[rows.groups]) ** 2)
-    return Rms(total, float(within), float(np.sqrt(masses @ means**2)))
+    table, miss = problem.table, _misses_by_slot(law, problem)
+    weights = table.weights()
+    miss[weights == 0] = 0
+    masses = table.group_sums(weights)
+    means = table.group_sums(weights * miss) * reciprocal(masses)
+    miss -= table.by_slot(means)
+    weights *= miss
+    within, between = np.sqrt(np.array([weights @ miss, masses @ means**2]) / masses.sum()).tolist()
+    total = math.hypot(within, between)
+    return Rms(total, total, 0.0) if problem.group_names is None else Rms(total, within, between)
+
+
+def _misses_by_slot(law: Law, problem: Problem) -> Floats:
+    table, formula, m = problem.table, law.model.formula, problem.table.n_predictors
+    if not isinstance(formula, Plane):
+        x = np.array([measured_values(problem, j) for j in range(m)])
+        return misses(law, measured_values(problem, -1), law.predict(x))
+    # The table holds a plane's own variables, so no logs need be undone and taken again.
+    columns = table.columns[: m + 1, : table.starts[-1]]
+    if formula.link == Link.EXPONENTIAL:
+        return np.log(columns[m]) - law.theta[0] - law.theta[1:] @ columns[:m]
+    miss = np.append(-law.theta[1:], 1) @ columns
+    miss -= law.theta[0]
+    miss *= law.scales[-1]
+    return miss
