@@ -176,6 +176,8 @@ def fit(
         warnings.warn(f'method="{method}": {reason}', ConvergenceWarning, stacklevel=2)
     elif problem.model.logs_x and problem.model.is_out_of_range(solution.law.natural()):
         raise InputError(explain_prefactor(problem, 0, solution.law.theta, solution.law.natural()))
+    if problem.model.may_change:
+        solution.find_now()
     return Fit(solution.estimate(), solution)
 
 
@@ -232,6 +234,8 @@ def fit_many(
             progress=progress,
         )
     result = Fits(problem, join(found), workers)
+    if problem.model.may_change:
+        _ = result.cov  # now, while the function is as it was fitted
     if failed := np.count_nonzero(~result.converged):
         message = f"{failed} of {len(result)} subsets have no verified minimum; .failures says why."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -1,6 +1,7 @@
 """From the arguments of a call to its estimator and its problem."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -15,11 +16,13 @@ from gls.estimators.robust.estimator import Robust
 from gls.estimators.tls import Tls
 from gls.exceptions import InputError, unknown_name
 from gls.families import Family, as_family
-from gls.inputs.dataset import read_dataset
-from gls.models.model import read_model
+from gls.inputs.dataset import Dataset, read_dataset
+from gls.models.model import Model, read_model
 from gls.options import DEFAULT_METHOD, GROUP_EFFECTS, POWER_LAWS
+from gls.problem.guessing import with_checked_function
 from gls.problem.problem import Problem, pose, read_form
 from gls.problem.restrictions import read_restrictions
+from gls.problem.scatter_form import choose_scatter
 from gls.threads import Threads
 
 ESTIMATORS: dict[str, type[Estimator]] = {
@@ -72,9 +75,29 @@ def read_problem(
     estimator = _estimator(method, form, shape, effects)
     restrictions = read_restrictions(law, fixed, bounds, constraints, start)
     estimator.check(dataset)
-    return pose(
-        dataset, law, method, form, shape, restrictions, estimator.uses_error_bars, threads, effects
-    )
+    law = with_checked_function(law, dataset, restrictions)
+
+    def posed(own: Model) -> Problem:
+        options = method, read_form(sigma_obs, own), shape, restrictions, estimator.uses_error_bars
+        return pose(dataset, own, *options, threads, effects)
+
+    is_open = law.scale == "linear" and scale is None and sigma_obs is None
+    if is_open and method == DEFAULT_METHOD:
+        return _with_suitable_scatter(posed, law, dataset)
+    return posed(law)
+
+
+def _with_suitable_scatter(
+    posed: Callable[[Model], Problem], law: Model, dataset: Dataset
+) -> Problem:
+    """Return the problem on the scale, and with the form of scatter, that the rows suggest."""
+    linear, logged = posed(law), None
+    if dataset.variables[-1].values.min() > 0:
+        logged = posed(replace(law, scale="log"))
+    choice = choose_scatter(linear.table, logged and logged.table, linear.group_effects != "none")
+    if choice == "log" and logged is not None:
+        return logged
+    return linear._replace(form="relative") if choice == "relative" else linear
 
 
 def _read_group_effects(effects: str | None, method: str, has_groups: bool) -> str:

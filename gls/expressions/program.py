@@ -77,6 +77,7 @@ class StagedProgram:
         self._later = Program([staged(node) for node in outputs])
         self._early, self._names = Program(early), [own.value for own in early.values()]
         self.n_outputs = len(outputs)
+        self.moving = [k for k, node in enumerate(outputs) if node in later]  # with the parameters
 
     def prepare(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Return the results of the first stage, from all the inputs but the parameters."""

@@ -4,12 +4,16 @@ import itertools
 
 import numpy as np
 
-from gls.arrays import Floats
+from gls.arrays import Floats, Indices
 from gls.models.function import Function, Stencil
 from gls.models.interface import Slots
 from gls.models.propagation import error_root
 
 STILL_SUITED = 100  # steps, about 1 % of the mean: within that, the same steps serve
+# A row lies on a kink if, over one step, its mean bends by this share of the largest change, or its
+# slope in x changes by this share of the largest slope. A smooth law gives about a hundredth of it.
+KINK = 0.01
+STEEPEST = 3.0  # there, the slope may change by this multiple of its change across the error bar
 
 
 class Differences:
@@ -100,9 +104,30 @@ class Differences:
             below = self._moments(self._centre - step, self._base)
             np.subtract(above, below, changes[:, k])
             self._sides.append((above, below))
+        self._softened = self._soften_jumps(changes)
         np.matmul(self._to_theta / 2, changes[:2], out[2:].reshape(2, p, n))
         self._slope_changes = dict(zip(self._stencils, changes[2:], strict=True))
         return out
+
+    def _soften_jumps(self, changes: Floats) -> Indices:
+        """Limit the changes of slopes that jump at a kink, and return those rows."""
+        softened = np.empty(0, np.intp)
+        for row, (j, stencil) in enumerate(self._stencils.items(), 2):
+            sizes = np.abs(changes[row]).max(axis=0, initial=0)
+            rows = np.flatnonzero(sizes > KINK * np.abs(self._middle[row]).max(initial=0))
+            if not len(rows):
+                continue
+            ends = [self._x[:, rows].copy() for _ in range(2)]
+            for end, side in zip(ends, (1, -1), strict=True):
+                end[j - 1] = np.clip(end[j - 1] + side * stencil.errors[rows], *stencil.range)
+            moves = self._centre * self._sizes, self._steps * self._sizes
+            above, below = (self._function.changes(end, *moves) for end in ends)
+            wide = 2 * self._shrink * np.abs(above - below).max(axis=0) / (ends[0] - ends[1])[j - 1]
+            shares = np.fmin(STEEPEST * wide / sizes[rows], 1)
+            changes[1, :, rows] *= shares[:, None]
+            changes[row, :, rows] *= shares[:, None]
+            softened = np.append(softened, rows[shares < 1])
+        return softened
 
     @np.errstate(all="ignore")
     def values_and_noise(self, theta: Floats) -> Floats:
@@ -118,6 +143,11 @@ class Differences:
     def curvature(self, d_mean: Floats, d_variance: Floats) -> Floats:
         """Return the Hessian's share from the second derivatives, at the last point supplied."""
         derivatives = np.array([d_mean * (not self._freezes_mean), d_variance])
+        # A kink's curvature is infinite at one point and absent beside it: it tells nothing.
+        derivatives[:, self._softened] = 0
+        for above, below in self._sides:
+            bends = np.abs(above[0] + below[0] - 2 * self._middle[0])
+            derivatives[:, bends > KINK * np.abs(above[0] - below[0]).max()] = 0
 
         def change(moments: Floats) -> float:
             return float(np.vdot(moments[:2] - self._middle[:2], derivatives))

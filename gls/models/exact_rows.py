@@ -10,6 +10,7 @@ from gls.arrays import Floats
 from gls.expressions import Node, StagedProgram, derivative, parse, sensitivity
 from gls.expressions.derivatives import ZERO, plus, times
 from gls.expressions.graph import apply, leaf
+from gls.expressions.logs import through_logs
 from gls.models.interface import Slots
 from gls.models.propagation import error_root
 
@@ -32,6 +33,7 @@ class _Form(NamedTuple):
     law: Text
     root: tuple[Pair, ...]  # the entries of `error_root`
     with_y: tuple[int, ...]  # the predictors whose errors are correlated with that of y
+    positive: tuple[str, ...]  # the predictors that are so in every row
     y_error_of_mean: bool
     freezes_mean: bool
 
@@ -45,18 +47,21 @@ class ExactRows:
         root, of_mean = error_root(slots), slots.y_error_is_relative and errors_follow_mean
         unit = np.abs(slots.y) if slots.y_error_is_relative and not of_mean else 1
         with_y = {j: own * unit for j, partner, own in slots.terms[1:] if not partner}
-        self._form = _Form(law, tuple(root), tuple(with_y), of_mean, freezes_mean)
+        lows = zip(law.predictors, slots.x.min(axis=1, initial=np.inf), strict=True)
+        positive = tuple(name for name, low in lows if low > 0)
+        self._form = _Form(law, tuple(root), tuple(with_y), positive, of_mean, freezes_mean)
         self._sizes, self._count = slots.parameter_sizes, len(slots.y)
         self._inputs: dict[str, Any] = dict(zip(law.predictors, slots.x, strict=True))
         self._inputs |= {_name("root", *pair): own for pair, own in root.items()}
         self._inputs |= {_name("with y", j): own for j, own in with_y.items()}
         self._inputs |= {_name("size", k): size for k, size in enumerate(self._sizes)}
         self._inputs[_name("shrink")] = 1 / slots.y_scale
+        self._out: dict[str, Floats] = {}
         self._prepared: dict[str, list[dict[str, Any]]] = {}
 
     def moments(self, theta: Floats) -> Floats:
         """Return the mean, and the variance that the errors on x add."""
-        return self._rows("moments", theta)
+        return self._rows("moments", theta).copy()
 
     def values(self, theta: Floats) -> Floats:
         """Return those two rows, then the gradient of each."""
@@ -79,10 +84,13 @@ class ExactRows:
         return upper + np.triu(upper, 1).T
 
     def _rows(self, kind: str, theta: Floats) -> Floats:
-        out = np.empty((_program(self._form, kind).n_outputs, self._count))
+        program, out = _program(self._form, kind), self._out.get(kind)
+        changing = range(program.n_outputs) if out is None else program.moving
+        if out is None:  # kept, as fresh memory for so many rows costs as much as filling it
+            out = self._out[kind] = np.empty((program.n_outputs, self._count))
         for part, found in self._chunks(kind, theta):
-            for row, own in zip(out[:, part], found, strict=True):
-                row[:] = own
+            for k in changing:
+                out[k, part] = found[k]
         return out
 
     def _chunks(self, kind: str, theta: Floats) -> Any:
@@ -112,8 +120,7 @@ def _input(*parts: object) -> Node:
 def _program(form: _Form, kind: str) -> StagedProgram:
     """Return the program for one of the methods of `ExactRows`."""
     law, shrink = form.law, _input("shrink")
-    value = parse(law.text).root
-    fitted = apply("log", value) if law.logs_y else value
+    fitted = through_logs(parse(law.text).root, form.positive, law.logs_y)
     mean, indices = times(shrink, fitted), range(len(law.parameters))
 
     def in_theta(node: Node, k: int) -> Node:

@@ -1,15 +1,17 @@
 """A user's model function: calling it safely, and differentiating it by central differences."""
 
-import inspect
+import copy
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from gls.arrays import Floats, Mask
 from gls.exceptions import InputError
-from gls.inputs.dataset import MAX_PREDICTORS
+from gls.models.signature import Argument, name_of, read_arguments, reads_only_its_arguments
 
 # Slopes in x are differenced again in the parameters. At this relative step both the rounding
 # of the two together and the truncation of each are near 1e-8.
@@ -22,6 +24,7 @@ PROBE_JUMP, PROBE_SHORTENING = 1e-3, 1e-5
 MOST_FOR_WEAK, MOST_FOR_CANCELLING, LEAST_SHARE = 100, 30, 1e-11
 ALIKE = 0.03  # effects with a smaller singular value lose three digits of the Hessian
 ERROR_SHARE = 0.1  # of its error bar: the size that a value at zero is taken to have
+UNCHANGED = 1e-9  # another process may round a function's values differently
 
 
 @dataclass(frozen=True)
@@ -33,42 +36,95 @@ class Function:
     parameters: tuple[str, ...]
     defaults: tuple[float, ...]
     flat: bool
+    keywords: tuple[str, ...] = ()  # the last parameters, which are passed by name
+    in_order: bool = False  # it is given each value of x once, in ascending order
+    origin: float | None = None  # and this one first
     logs: bool = False  # calls return the log of the value
+    # If it reads variables: some points, parameters, and the values there when it was fitted.
+    witness: tuple[Floats, Floats, Floats] | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, call: Callable[..., Any], flat: bool, arguments: Sequence[Argument]) -> "Function":
+        """Return the function with these parameters. Its other arguments keep their defaults."""
+        name, names = name_of(call), tuple(own.name for own in arguments)
+        if isinstance(call, np.vectorize) and not (call.otypes or call.signature):
+            call = copy.copy(call)
+            call.otypes = "d"  # or a first value of 0 would make every value a whole number
+        defaults = tuple(1.0 if own.default is None else float(own.default) for own in arguments)
+        in_place = sum(own.position == k for k, own in enumerate(arguments))
+        return cls(call, name, names, defaults, flat, names[in_place:])
 
     @classmethod
     def inspect(
-        cls, call: Callable[..., Any], flat: bool, started: Sequence[str] = ()
+        cls, call: Callable[..., Any], flat: bool, x: Sequence[Floats], named: Sequence[str]
     ) -> "Function":
-        """Read the parameters' names, and any numeric defaults, from the signature."""
-        name = getattr(call, "__name__", type(call).__name__)
-        try:
-            arguments = list(inspect.signature(call).parameters.values())
-        except (TypeError, ValueError):
-            arguments = []
-        named = [a for a in arguments if a.kind in (a.POSITIONAL_ONLY, a.POSITIONAL_OR_KEYWORD)][1:]
-        if not 0 < len(named) <= MAX_PREDICTORS or any(
-            a.kind == a.VAR_POSITIONAL for a in arguments
-        ):
+        """Read the signature. An argument that works only as a whole number is an option."""
+        arguments = read_arguments(call, named)
+        whole = [own for own in arguments if isinstance(own.default, int)]
+
+        def works(options: Sequence[Argument]) -> bool:
+            trial = cls.of(call, flat, [own for own in arguments if own not in options])
+            with suppress(InputError):
+                return trial(np.array(x), np.array(trial.defaults)) is not None
+            return False
+
+        if whole and not works([]) and works(whole):
+            options = [one for one in whole if not works([own for own in whole if own != one])]
+            arguments = [own for own in arguments if own not in options] or arguments
+        return cls.of(call, flat, arguments)
+
+    def witnessed(self, x: Floats, parameters: Floats) -> "Function":
+        """Return the function with a record of some of its values, unless they cannot change."""
+        if reads_only_its_arguments(self.call):
+            return self
+        x = np.ascontiguousarray(x[:, :: 1 + x.shape[1] // PROBE_ROWS])
+        return replace(self, witness=(x, parameters, self(x, parameters)))
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether it gives other values than when it was fitted."""
+        if self.witness is None:
+            return False
+        x, parameters, values = self.witness
+        floor = UNCHANGED * np.nan_to_num(np.abs(values), posinf=0).mean()
+        return not np.allclose(self(x, parameters), values, UNCHANGED, floor, True)
+
+    def unchanged(self) -> "Function":
+        """Return the function, or refuse to go on with one that has changed since the fit."""
+        if self.has_changed:
             raise InputError(
-                f"The model function {name} must name each of its 1 to {MAX_PREDICTORS} parameters "
-                "after x, as in f(x, a, b); *args cannot be counted."
+                f"The model function {self.name} gives other values than when it was fitted, so a "
+                "variable that it reads has changed. Restore that, or fit again with the value "
+                "bound, as by functools.partial."
             )
-        defaults = [float(a.default) if isinstance(a.default, int | float) else 1.0 for a in named]
-        return cls(call, name, tuple(a.name for a in named), tuple(defaults), flat)
+        return self
 
     def __call__(self, x: Floats, parameters: Floats) -> Floats:
         """Return the mean at points given as (predictors, n). It may hold NaN."""
+        if not self.in_order:
+            return self._evaluate(x, parameters)
+        if self.origin is None:
+            times, places = np.unique(x, return_inverse=True)
+            return self._evaluate(times[None], parameters)[places.ravel()]
+        times, places = np.unique(np.append(np.fmax(x, self.origin), self.origin), False, True)
+        mean = self._evaluate(times[None], parameters)[places[:-1]]
+        return np.where(x[0] < self.origin, np.nan, mean)
+
+    def _evaluate(self, x: Floats, parameters: Floats) -> Floats:
+        split = len(parameters) - len(self.keywords)
+        by_name = dict(zip(self.keywords, parameters[split:], strict=True))
         argument = x[0] if self.flat else x.view()
         argument.flags.writeable = False
         try:
             with np.errstate(all="ignore"):
-                mean = np.asarray(self.call(argument, *parameters))
+                mean = np.asarray(self.call(argument, *parameters[:split], **by_name))
         except Exception as error:
             raise InputError(
                 f"The model function {self.name} raised {type(error).__name__} ({error}) at "
                 f"{self.describe(parameters)}. It gets a read-only x of shape {argument.shape}."
             ) from error
-        if mean.shape not in ((x.shape[1],), (1, x.shape[1])) or mean.dtype.kind not in "fiub":
+        n = x.shape[1]
+        if mean.shape not in ((n,), (1, n), (n, 1)) or mean.dtype.kind not in "fiub":
             raise InputError(
                 f"The model function {self.name} returned {mean.dtype} of shape {mean.shape} for x "
                 f"of shape {argument.shape}; it must return real numbers of shape ({x.shape[1]},)."
@@ -156,18 +212,38 @@ class Stencil:
         # Relative to the value near zero, where logs and powers bend; to the spread far from it.
         size = np.maximum(np.minimum(np.abs(x[j]), spread), ERROR_SHARE * errors)
         step = np.where(errors > 0, np.maximum(STEP * size, 4 * np.spacing(np.abs(x[j]))), 0)
+        # A predictor that is never negative may have no meaning there, and at zero the slope may be
+        # infinite, as for a dose. The rise over one error bar is then taken.
+        self._at_edge = (
+            np.flatnonzero(x[j] < step) if x[j].min(initial=0) >= 0 else np.empty(0, int)
+        )
+        step[self._at_edge] = errors[self._at_edge]
+        self.errors, self.range = errors, (x[j].min(initial=np.inf), x[j].max(initial=-np.inf))
         self._sides, self._j, self._x = (x[j] + step, x[j] - step), j, x
         self.inverse = np.divide(
             1, self._sides[0] - self._sides[1], np.zeros(len(step)), where=step > 0
         )
+        self._sides[1][self._at_edge] = x[j, self._at_edge]
 
+    @np.errstate(all="ignore")
     def sides(self, function: Function, parameters: Floats) -> list[Floats]:
-        """Return the mean above and below; `inverse` turns their difference into the slope."""
-        means = []
-        for side in self._sides:
-            x = side[None]
-            if len(self._x) > 1:
-                x = self._x.copy()
-                x[self._j] = side
-            means.append(function(x, parameters))
-        return means
+        """Return the mean above and below; `inverse` turns their difference into the slope.
+
+        Where the function ends between them, the line from the other side is continued.
+        """
+        above, below = (self._at(side, function, parameters) for side in self._sides)
+        if len(edge := self._at_edge):
+            below[edge] = 2 * below[edge] - above[edge]
+        if math.isnan(above @ below) and (np.isnan(above) != np.isnan(below)).any():
+            twice = 2 * function(self._x, parameters)
+            return [
+                np.where(np.isnan(a), twice - b, a) for a, b in ((above, below), (below, above))
+            ]
+        return [above, below]
+
+    def _at(self, side: Floats, function: Function, parameters: Floats) -> Floats:
+        x = side[None]
+        if len(self._x) > 1:
+            x = self._x.copy()
+            x[self._j] = side
+        return function(x, parameters)

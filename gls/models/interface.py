@@ -5,7 +5,6 @@ users', but with the log of a prefactor; they are an affine function of theta.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from enum import IntEnum
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -94,7 +93,7 @@ class Supplier(Protocol):
         """Return two rows: the mean over `y_scale`, and the variance that the errors on x add."""
 
     def values(self, theta: Floats) -> Floats:
-        """Return those two rows, then the gradient of each in theta."""
+        """Return those two rows, then the gradient of each. The next call may overwrite them."""
 
     def values_and_noise(self, theta: Floats) -> Floats:
         """Return `values`, then what each independent error on x does to the mean's gradient.
@@ -135,10 +134,6 @@ class SuppliedFormula(Formula):
     @abstractmethod
     def defaults(self) -> tuple[float, ...]:
         """The parameters' values before any fit."""
-
-    @abstractmethod
-    def check(self, x: Floats, values: Floats, name_rows: Callable[[Mask], str]) -> None:
-        """Raise InputError if the law cannot be fitted at x from these parameters."""
 
     @abstractmethod
     def rows_needed(self, x: Floats, values: Floats) -> int:

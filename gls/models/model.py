@@ -54,6 +54,16 @@ class Model:
         return self.name in BUILT_IN
 
     @property
+    def may_change(self) -> bool:
+        """Whether the law is a function that reads variables, which may change after the fit."""
+        return self.function is not None and self.function.witness is not None
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether they have."""
+        return self.function is not None and self.function.has_changed
+
+    @property
     def n_levels(self) -> int:
         """The number of predictors, the last ones, that are the columns of categories."""
         return sum(len(category.levels) - 1 for category in self.categories)
@@ -150,7 +160,8 @@ def read_model(
         )
     variables["scale"] = _read_scale(scale, dataset)
     if callable(model):
-        function = Function.inspect(model, dataset.flat, started)
+        x = [variable.values for variable in dataset.variables[:-1]]
+        function = Function.inspect(model, dataset.flat, x, started)
         return Model("function", function.parameters, function=function, **variables)
     return Model("written", read_parameters(model, predictors, response), text=model, **variables)
 

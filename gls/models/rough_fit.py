@@ -1,6 +1,7 @@
 """SciPy's least squares on a sample of the rows: starting values for a user's function."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,12 @@ SCAN = 90  # trial points, for a function whose default start leads nowhere
 FINALISTS = 5  # of those, that are fitted in full
 EXPLAINS_LITTLE = 0.2  # a fit that leaves this share of y's variance may have missed the feature
 CLEARLY_BETTER = 1.01  # another start must gain 1 %, so that the user's own branch is kept
-RUNS = 2.5  # standard deviations by which neighbours' residuals share a sign, if a fit is poor
+UNEVEN = 0.1  # the share by which equal starting values are parted
+# A fit is poor if the signs of neighbours' residuals are correlated: by so many standard
+# deviations, and by this much at least.
+RUNS, LEAST_RUNS = 1.5, 0.2
 MOST_CALLS, BRIEF = 2000, 100  # of the residuals in one fit, and in a first try at it
+CLOSE, ROUGH = 1.5e-8, 1e-2  # the share of the sum that a last step gains; SciPy's, and a start's
 HUGE = 1e100  # a residual whose square is still finite
 CONCENTRATIONS = 4  # refits to the best half of the rows, by when the half seldom changes
 CENTRAL = 0.6  # the share of the rows nearest the middle of x: a little over the half that is good
@@ -42,7 +47,7 @@ class RoughFit:
     def residuals(self, parameters: Floats, factors: Floats) -> Floats:
         """Return the residuals times `factors`; huge where the function fails."""
         residuals = self._less_offsets(self.y - self.function(self.x, parameters), factors)
-        return np.fmax(np.fmin(residuals * factors, HUGE), -HUGE)
+        return _tamed(residuals * factors)
 
     def _less_offsets(self, residuals: Floats, factors: Floats) -> Floats:
         """Return residuals with the groups' means shrunk, so that each counts as one row."""
@@ -53,9 +58,11 @@ class RoughFit:
         shares = 1 - np.maximum(np.bincount(groups), 1) ** -0.5
         return residuals - (shares * sums * reciprocal(masses))[groups]
 
-    def solve(self, start: Floats, factors: Floats) -> Floats:
+    def solve(self, start: Floats, factors: Floats, tolerance: float = CLOSE) -> Floats:
         """Return the parameters that minimise the sum of the squared residuals."""
-        return self._minimise(start, self._free, lambda own: self.residuals(own, factors))
+        return self._minimise(
+            start, self._free, lambda own: self.residuals(own, factors), tolerance=tolerance
+        )
 
     def cost(self, parameters: Floats, factors: Floats) -> float:
         """Return the sum of the squared residuals."""
@@ -65,8 +72,11 @@ class RoughFit:
     def search(self, start: Floats, unknown: Mask, factors: Floats) -> Floats:
         """Return the fit from `start`; while that is poor, from other values of the `unknown`."""
         if not unknown.any():
-            return self.solve(start, factors)
-        amplitudes = Amplitudes(self.function, self.x, self.y, factors, self._free, start)
+            return self._solve_from_afar(start, factors)
+        # Equal values may cancel, as two slopes do at a kink, and hide a parameter's effect.
+        uneven = self._inside(start * (1 + UNEVEN * np.sqrt(np.arange(len(start)))))
+        amplitudes = Amplitudes(self.function, self.x, self.y, factors, self._box)
+        amplitudes.find(self._free, uneven)
         others = np.setdiff1d(self._free, amplitudes.positions)
 
         def cost(parameters: Floats) -> float:
@@ -100,6 +110,15 @@ class RoughFit:
                         break
         return best
 
+    def _solve_from_afar(self, start: Floats, factors: Floats) -> Floats:
+        """Return `solve`; in logs by way of the values too, which may pass through zero."""
+        found = self.solve(start, factors)
+        if not (self.function.logs and self._is_poor(found, factors)):
+            return found
+        function, y = replace(self.function, logs=False), np.exp(self.y)
+        near = self._minimise(start, self._free, lambda own: _tamed(y - function(self.x, own)))
+        return min(found, self.solve(near, factors), key=lambda own: self.cost(own, factors))
+
     def _inside(self, parameters: Floats) -> Floats:
         return parameters if self._box is None else np.clip(parameters, *self._box)
 
@@ -110,6 +129,7 @@ class RoughFit:
         moved: Indices,
         residuals: Callable[[Floats], Floats],
         most_calls: int = MOST_CALLS,
+        tolerance: float = CLOSE,
     ) -> Floats:
         from scipy import optimize
 
@@ -125,10 +145,14 @@ class RoughFit:
 
         first = parameters[moved] / sizes
         if self._box is None:
-            found = optimize.leastsq(at, first, full_output=True, maxfev=most_calls)[0]
+            found = optimize.leastsq(
+                at, first, full_output=True, ftol=tolerance, maxfev=most_calls
+            )[0]
         else:
             box, steps = tuple(self._box[:, moved] / sizes), 1 + most_calls // (1 + len(moved))
-            found = optimize.least_squares(at, first, bounds=box, x_scale="jac", max_nfev=steps).x
+            found = optimize.least_squares(
+                at, first, bounds=box, ftol=tolerance, x_scale="jac", max_nfev=steps
+            ).x
         parameters[moved] = found * sizes
         return self._inside(parameters) if np.isfinite(parameters).all() else start
 
@@ -139,7 +163,8 @@ class RoughFit:
         if not residuals @ residuals < EXPLAINS_LITTLE * np.sum(((self.y - level) * factors) ** 2):
             return True
         signs = np.sign(residuals - np.median(residuals))[np.argsort(self.x, axis=1)]
-        return bool(np.vecdot(signs[:, 1:], signs[:, :-1]).max() > RUNS * len(residuals) ** 0.5)
+        correlation = np.vecdot(signs[:, 1:], signs[:, :-1]).max() / len(residuals)
+        return bool(correlation > max(RUNS * len(residuals) ** -0.5, LEAST_RUNS))
 
     def _trials(self, start: Floats, unknown: Mask) -> Floats:
         """Return starts whose `unknown` are exponents, or lengths, rates or positions in x."""
@@ -169,13 +194,17 @@ class RoughFit:
             for _ in range(CONCENTRATIONS):
                 sizes = np.abs(self.residuals(parameters, self.weighted))
                 nearest = sizes <= np.partition(sizes, half)[half]
-                parameters = self.solve(parameters, self.weighted * nearest)
+                parameters = self.solve(parameters, self.weighted * nearest, ROUGH)
             return parameters
 
         offsets = np.abs(self.x - np.median(self.x, axis=1, keepdims=True))
         remoteness = (offsets / (np.median(offsets, axis=1, keepdims=True) + 1 / HUGE)).max(axis=0)
         central = self.solve(
-            guess, self.weighted * (remoteness <= np.quantile(remoteness, CENTRAL))
+            guess, self.weighted * (remoteness <= np.quantile(remoteness, CENTRAL)), ROUGH
         )
-        plain = self.solve(guess, self.plain)
+        plain = self.solve(guess, self.plain, ROUGH)
         return [plain, *map(concentrate, (guess, plain, central))]
+
+
+def _tamed(residuals: Floats) -> Floats:
+    return np.fmax(np.fmin(residuals, HUGE), -HUGE)

@@ -1,19 +1,15 @@
 """A user's function as a law: its derivatives are differences, and its starts SciPy's fits."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from gls.arrays import Floats, Mask, reciprocal
-from gls.exceptions import InputError
 from gls.models.differences import Differences
 from gls.models.function import Function, Stencil
 from gls.models.interface import Guess, Normalisation, Slots, SuppliedFormula, Supplier
 from gls.models.rough_fit import RoughFit
 
-# Another order of operations may move a row's value by this much: of itself, or of the largest.
-SAME_VALUE, SAME_AS_ZERO = 1e-9, 1e-12
 NUDGE = 1e-6  # of a parameter: enough to show which rows it moves
 ROWS_BY_PARAMETER = 20  # in a sample, of those that set each one
 ERROR_STEP = 1e-3  # in standard errors: over it the law is straight, yet moves beyond rounding
@@ -34,7 +30,8 @@ class UserFunction(SuppliedFormula):
     @property
     def fitted(self) -> Function:
         """The function on the scale of the fit."""
-        return replace(self.function, logs=True) if self.logs_y else self.function
+        function = self.function.unchanged()
+        return replace(function, logs=True) if self.logs_y else function
 
     @property
     def defaults(self) -> tuple[float, ...]:
@@ -45,10 +42,10 @@ class UserFunction(SuppliedFormula):
         self, normalisation: Normalisation, theta: Floats, points: Floats, workers: int | None
     ) -> Floats:
         """Call the function for each theta."""
-        natural = self.to_natural(normalisation, theta)
+        function, natural = self.function.unchanged(), self.to_natural(normalisation, theta)
         if natural.ndim == 1:
-            return self.function(points, natural)
-        values = [self.function(points, one) for one in natural]
+            return function(points, natural)
+        values = [function(points, one) for one in natural]
         return np.reshape(values, (len(natural), points.shape[1]))
 
     def variance(
@@ -72,30 +69,13 @@ class UserFunction(SuppliedFormula):
         above, below = stencil.sides(self.function, self.to_natural(normalisation, theta))
         return (above - below) * stencil.inverse
 
-    def check(self, x: Floats, values: Floats, name_rows: Callable[[Mask], str]) -> None:
-        """Refuse a function that fails on the data, or whose value for a row depends on others."""
-        function = self.function
-        mean = function(x, values)
-        if not np.isfinite(mean).all():
-            raise InputError(
-                f"The model function {function.name} returned NaN or infinity in "
-                f"{name_rows(~np.isfinite(mean))} at {function.describe(values)}. "
-                "Check its domain, or give start= values where it is finite."
-            )
-        half = slice(x.shape[1] // 2, None)
-        alone = function(np.ascontiguousarray(x[:, half]), values)
-        if not np.allclose(alone, mean[half], SAME_VALUE, SAME_AS_ZERO * np.abs(mean).max()):
-            raise InputError(
-                f"The model function {function.name} gives a row a value that depends on the other "
-                "rows, as x.mean() would. Compute such constants outside the function."
-            )
-
     @np.errstate(all="ignore")
     def rows_needed(self, x: Floats, values: Floats) -> int:
         """Allow for a parameter that few rows set, as for a narrow spectral line."""
-        mean, share = self.fitted(x, values), 1.0
+        function, share = self.fitted, 1.0
+        mean = function(x, values)
         for nudge in np.diag(NUDGE * _sizes(values)):
-            squares = np.square(self.fitted(x, values + nudge) - mean)
+            squares = np.square(function(x, values + nudge) - mean)
             share = np.fmin(share, squares.mean() ** 2 / np.square(squares).mean())
         return int(ROWS_BY_PARAMETER / max(share, 1 / x.shape[1]))
 

@@ -11,7 +11,7 @@ from gls.inputs.dataset import Dataset, with_level_columns
 from gls.inputs.labels import Labels
 from gls.models.model import Model
 from gls.options import SIGMA_OBS_FORMS
-from gls.problem.guessing import with_guesses
+from gls.problem.guessing import with_guesses, with_witness
 from gls.problem.packing import choose_treatments, lay_out, pack
 from gls.problem.restrictions import Restrictions, restrict
 from gls.problem.table import Table
@@ -90,6 +90,8 @@ def pose(
         table = with_guesses(
             table, model, dataset, restrictions, uses_error_bars, group_effects != "none"
         )
+        model = with_witness(model, table)
+        table = table._replace(formula=model.formula)
     return Problem(
         model,
         method,

@@ -110,6 +110,11 @@ class Table(NamedTuple):
             None if self.equalities is None else self.equalities[problem],
         )
 
+    def slot_groups(self, problem: int) -> Indices:
+        """Return the position of each slot's group among those of a problem."""
+        lengths = np.diff(self.starts[self.segments[problem] : self.segments[problem + 1] + 1])
+        return np.arange(len(lengths)).repeat(lengths)
+
     def supplier(self, problem: int, errors_follow_mean: bool, freezes_mean: bool) -> Supplier:
         """Return the source of one problem's means and variances, for a supplied formula."""
         return self.supplied.supplier(self.slots(problem), errors_follow_mean, freezes_mean)

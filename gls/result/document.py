@@ -52,9 +52,9 @@ def checksum(body: dict[str, Any]) -> str:
 
 def _describe_function(law: Law, cloud: Cloud) -> SimpleNamespace | None:
     """Return what tells a user's function from another: its values across the data's range."""
-    function = law.model.function
-    if function is None:
+    if law.model.function is None:
         return None
+    function = law.model.function.unchanged()
     # Irrational steps, another for each predictor, so that exchanging two of them shows.
     steps = np.sqrt(np.arange(len(cloud.low))[:, None] + np.pi)
     shares = np.arange(1, PROBE_COUNT + 1) * steps % 1
@@ -65,7 +65,7 @@ def _describe_function(law: Law, cloud: Cloud) -> SimpleNamespace | None:
         probes = SimpleNamespace(x=x, y=y, y_nudged=nudged)
     except InputError:  # it is defined only at the rows that were fitted
         probes = None
-    return SimpleNamespace(name=function.name, flat=function.flat, probes=probes)
+    return SimpleNamespace(**vars(function), probes=probes)
 
 
 def probe(law: Law, x: Floats) -> Floats:

@@ -648,7 +648,7 @@ class Fit(PresentableFit):
 
     @lazy
     def _rms(self) -> Rms | None:
-        if isinstance(self._findings, Solution):
+        if self.rounding is not None and isinstance(self._findings, Solution):
             return measure_rms(self._estimate.law, self._findings.problem)
         return getattr(self._findings, "rms", None)
 

@@ -200,7 +200,15 @@ def _array(*lengths: str, item: Entry = NUMBER) -> Entry:
 
 
 PROBES = Record({"x": _array("m", "k"), "y": _array("k"), "y_nudged": _array("k")})
-FUNCTION = Record({"name": TEXT, "flat": FLAG, "probes": Nullable(PROBES)})
+FUNCTION = Record(
+    {
+        "name": TEXT,
+        "flat": FLAG,
+        "in_order": Since(2, FLAG, False),
+        "origin": Since(2, Nullable(NUMBER)),
+        "probes": Nullable(PROBES),
+    }
+)
 DEFINITION = Record({"text": TEXT, "units": ByName(TEXT), "typical": Nullable(SCALE)}, Definition)
 CATEGORY = Record(
     {"name": TEXT, "levels": Many(TEXT, build=tuple), "definition": Nullable(DEFINITION)}, Category

@@ -18,7 +18,8 @@ from gls.lazy import lazy
 from gls.options import GROUP_EFFECTS
 from gls.problem.clustering import group_clustering, stated_clustering
 from gls.problem.problem import Problem
-from gls.result.record import Estimate, Groups, Measurements, Profile, SecondOpinion
+from gls.result.record import Estimate, Groups, Measurements, Profile, Rms, SecondOpinion
+from gls.result.rms import measure_rms
 from gls.solver.points import Effort, Points, lowest
 from gls.threads import Threads
 
@@ -55,6 +56,16 @@ class Solution:
             n,
             0 if problem.used is None else len(problem.used) - n,
         )
+
+    def find_now(self) -> None:
+        """Compute every finding that calls the law, but for the costly second opinion."""
+        for name in ("covariance", "effects", "between_groups", "residuals", "profile", "rms"):
+            getattr(self, name)
+
+    @lazy
+    def rms(self) -> Rms:
+        """Return the RMS residual about the law."""
+        return measure_rms(self.law, self.problem)
 
     @lazy
     def residuals(self) -> Residuals:
@@ -164,7 +175,7 @@ class Solution:
     @lazy
     def second_opinion(self) -> SecondOpinion | None:
         """Return the robust fit, for a "gls" fit, when it converges."""
-        if self.estimator.second_opinion is None:
+        if self.estimator.second_opinion is None or self.problem.model.has_changed:
             return None
         effects = "none" if self.problem.group_names is None else GROUP_EFFECTS[0]
         problem = self.problem._replace(method=self.estimator.second_opinion, group_effects=effects)

@@ -15,6 +15,7 @@ from gls.families import FAMILIES, student_t
 from gls.inference.law import Law
 from gls.models.function import Function
 from gls.models.model import Model
+from gls.models.signature import read_arguments
 from gls.models.written_law import read_parameters
 from gls.presentation.notation import PLAIN, read_notation
 from gls.problem.restrictions import read_restrictions
@@ -153,7 +154,14 @@ def _with_function(law: Law, saved: Any, call: Any, path: str | os.PathLike[str]
             "In Python, pass that function: gls.load(path, model=f)."
         )
     wrong = f"model is not the function {signature} that {path} was fitted with"
-    function = dataclasses.replace(Function.inspect(call, saved.flat), name=saved.name)
+    arguments = read_arguments(call, law.model.parameters)
+    fitted = [own for own in arguments if own.name in law.model.parameters or own.default is None]
+    function = dataclasses.replace(
+        Function.of(call, saved.flat, fitted),
+        name=saved.name,
+        in_order=saved.in_order,
+        origin=saved.origin,
+    )
     if function.parameters != law.model.parameters:
         raise InputError(f"{wrong}: its parameters are {', '.join(function.parameters)}.")
     law = dataclasses.replace(law, model=dataclasses.replace(law.model, function=function))

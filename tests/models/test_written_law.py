@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 
 import gls
 from gls.estimators.choice import read_problem
+from gls.expressions import Program, parse
+from gls.expressions.logs import through_logs
 from gls.models.differences import Differences
 from gls.models.exact_rows import ExactRows
 from gls.presentation.mathematics import typeset
@@ -169,3 +171,23 @@ def test_typesetting_keeps_the_meaning(text, expected):
 def test_refusals(options, message):
     with pytest.raises(gls.InputError, match=message):
         gls.fit([1, 2, 3, 4], [0, 1, 2, 4], **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a * x**b / (2 * z**a)",
+        "(x / 3)**a * exp(b * z) + z**2",
+        "a * (b * z) / (x * z)**3 * a",
+        "(a * b)**x",
+    ],
+)
+def test_the_quick_form_of_a_law_has_its_values(text):
+    root, at = (
+        parse(text).root,
+        {"x": np.array([0.3, 7]), "z": np.array([2, 1e9]), "a": -0.7, "b": -1e-8},
+    )
+    value, log = Program([through_logs(root, "xz", False), through_logs(root, "xz", True)])(at)
+    assert_allclose(value, parse(text).evaluate(at), rtol=1e-13)
+    with np.errstate(invalid="ignore"):
+        assert_allclose(log, np.log(value), rtol=1e-13)

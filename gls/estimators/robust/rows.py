@@ -122,6 +122,7 @@ class Source:
         self.has_x_errors = len(table.terms) > 1
         self._free = None if table.equalities is None else free_directions(table.equalities)
         self._supplier: tuple[int, Supplier] | None = None  # with its problem
+        self._supplied: tuple[Any, Floats] = None, np.empty((0, 0))  # the last point, and its rows
         problems = np.arange(table.n_problems)
         self.sizes = table.group_sizes(problems)
         segments = table.segments[:-1, None] + np.arange(table.most_segments)
@@ -232,5 +233,8 @@ class Source:
             return np.empty((0, 0))
         if self._supplier is None or self._supplier[0] != problem:
             self._supplier = problem, self.table.supplier(problem, True, self.scatter_is_relative)
-        supplier = self._supplier[1]
-        return supplier.values_and_noise(theta) if self.has_x_errors else supplier.values(theta)
+        # A pass in chunks asks for the same rows again and again.
+        if self._supplied[0] != (key := (problem, theta.tobytes())):
+            own = self._supplier[1]
+            self._supplied = key, (own.values_and_noise if self.has_x_errors else own.values)(theta)
+        return self._supplied[1]
