@@ -24,6 +24,8 @@ MODULES = ["gls"] + [
 ]
 DATA_FILES = (
     "DB5.csv",
+    "HDB5_STD5.csv",
+    "BHcompilation_updated.csv",
     "gasrichdatatable.txt",
     "BTFR_Lelli2019.mrt",
     "Hogg.txt",

@@ -208,7 +208,7 @@ def test_the_radial_acceleration_catalogue(run, data_dir):
 def test_the_black_hole_catalogue_with_its_limits(run, data_dir):
     flags = (
         "--y 'M=MBH + UPPERLIMIT * DMBH' --x 'S=SIG - 2.3' --err MBH=DMBH SIG=DSIG "
-        "--upper-limit UPPERLIMIT --where SELECTED=1 --missing-marks=-1234 --missing drop"
+        "--upper-limit UPPERLIMIT --where SELECTED=1"
     )
     found = catalogue(run, data_dir, "BHcompilation_updated.csv", flags)
     assert found["n"] == 195 + 49
