@@ -10,6 +10,7 @@ from gls.arrays import Floats, Indices, Mask, read_only
 from gls.lazy import lazy
 from gls.presentation.plots.selection import plot_selection
 from gls.presentation.report import Report
+from gls.presentation.rounding import counted
 from gls.presentation.selection_report import selection_frame, selection_report
 from gls.result.fit import Fit
 from gls.result.presentable import Reported
@@ -116,4 +117,4 @@ class Selection(Reported):
 
     def _headline(self) -> str:
         names = ", ".join(self.best.model.numeric_predictors)
-        return f"of {len(self.scores):,} subsets, best: {names}"
+        return f"of {counted(len(self.scores), 'subset')}, best: {names}"

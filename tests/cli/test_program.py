@@ -8,6 +8,7 @@ import pytest
 
 import gls
 from gls.cli import program
+from gls.cli.demo import SLOPE_SPREAD
 from gls.cli.parser import build_parser
 
 ROOT = Path(gls.__file__).parents[1]
@@ -29,6 +30,17 @@ def test_the_demo_needs_no_extra():
     assert (done.returncode, done.stderr) == (0, "")
     for part in ("SIMULATED", "645 rows in 7 groups", "Converged", "ITER", "95 % prediction"):
         assert part in done.stdout
+
+
+def test_the_demos_intervals_hold():
+    law, covered = gls.fusion.MARTIN08.exponents, []
+    errors = {"x_err": gls.simulate.THRESHOLD_X_ERR, "y_err": gls.simulate.THRESHOLD_Y_ERR}
+    for seed in range(40):
+        rows = gls.simulate.threshold_database(seed, slope_spread=SLOPE_SPREAD)
+        fit = gls.fit(list(law), "PTHR", data=rows, model="loglinear", groups="TOK", **errors)
+        ends = fit.conf_int()
+        covered += [ends[name][0] < true < ends[name][1] for name, true in law.items()]
+    assert sum(covered) >= 0.89 * len(covered)  # three standard errors below 95 %
 
 
 def test_a_missing_extra_says_what_to_install():
