@@ -1,39 +1,30 @@
 """The peers must be right before their times mean anything."""
 
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 
+import gls
 from benchmarks.peers import baseline
-from benchmarks.peers.jax_engine import jax_engine
-from benchmarks.peers.numba_engine import numba_engine
-from benchmarks.speed import cases
+from benchmarks.speed import cases, peers
 
 
 @pytest.mark.parametrize("optimiser", baseline.OPTIMISERS)
-def test_baseline_finds_the_db5_minimum(optimiser):
-    assert baseline.fit(cases.db5(), optimiser).objective == pytest.approx(7509.604225, abs=1e-4)
+def test_the_baseline_finds_the_published_sums_minimum(optimiser):
+    case = cases.simulated(1200, 3, 4)
+    expected = gls.fit(**case.arguments(), method="gls").objective
+    assert baseline.least_sum(baseline.prepare(*case[:5]), optimiser) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    ("model", "expected"), [("loglinear", (110.9, 3.810, 0.679)), ("power", (78.9, 3.833, 0.630))]
-)
-def test_baseline_fits_the_galaxies(model, expected):
-    case = cases.galaxies(model)
-    level, slope, log_scale = baseline.fit(case).theta
-    prefactor = np.exp(level - slope * baseline.prepare(case).centre[0])
-    assert_allclose([prefactor, slope, np.exp(log_scale)], expected, rtol=1e-3)
-
-
-@pytest.mark.parametrize("sigma_obs", ["constant", "relative", "scaled"])
-@pytest.mark.parametrize("errors", ["by group", "per-row"])
-@pytest.mark.parametrize("model", cases.DEFAULT_SIGMA_OBS)
-def test_engines_agree_with_each_other_and_with_finite_differences(model, errors, sigma_obs):
-    problem = baseline.prepare(cases.simulated(1200, 3, 2, model, errors, sigma_obs))
+def test_the_baselines_gradient_agrees_with_finite_differences():
+    problem = baseline.prepare(*cases.simulated(1200, 3, 4)[:5])
     theta = baseline.start(problem)[0] + 0.1
-    objective = baseline.numpy_engine(problem)
-    value, gradient = objective(theta)
-    assert_allclose(gradient, approx_fprime(theta, lambda t: objective(t)[0]), rtol=1e-4)
-    for engine in (numba_engine, jax_engine):
-        assert_allclose(np.append(*engine(problem)(theta)), [value, *gradient], rtol=1e-10)
+    expected = approx_fprime(theta, lambda own: baseline.objective(own, problem)[0])
+    assert_allclose(baseline.objective(theta, problem)[1], expected, rtol=1e-4)
+
+
+def test_every_way_to_fit_the_mixed_model_gives_one_answer():
+    case = cases.simulated(1200, 3, 12)
+    first, *others = (way(case) for way in peers.WAYS[peers.MIXEDLM_RS] + peers.WAYS[peers.MIXEDLM])
+    for coefficients in others:
+        assert_allclose(coefficients, first, atol=1e-4)

@@ -3,7 +3,6 @@
 import numpy as np
 import statsmodels.api as sm
 from odrpack import odr_fit
-from sklearn.linear_model import HuberRegressor
 
 
 def with_ones(x):
@@ -21,13 +20,6 @@ def rlm(x, y):
         .fit(conv="coefs", tol=1e-6)
         .params
     )
-
-
-def huber(x, y):
-    mean, spread = x.mean(axis=0), x.std(axis=0)
-    model = HuberRegressor(alpha=0).fit((x - mean) / spread, y)
-    slopes = model.coef_ / spread
-    return np.append(model.intercept_ - mean @ slopes, slopes)
 
 
 def odr(function, x, y, x_err, y_err, start, **derivatives):

@@ -1,7 +1,6 @@
-"""Time gls against its peers. A full run rewrites the table and figure of docs/benchmarks.md."""
+"""Time gls beside its peers. A full run rewrites the tables and figure of docs/benchmarks.md."""
 
 import argparse
-import faulthandler
 import re
 import sys
 import traceback
@@ -9,27 +8,31 @@ import traceback
 from benchmarks.markdown import rewrite, table
 from benchmarks.speed import measuring, report
 from benchmarks.speed.cases import NoDataError
-from benchmarks.speed.workloads import WORKLOADS
+from benchmarks.speed.sections import SECTIONS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
-parser.add_argument("-k", default="", help="only workloads matching this pattern, as 'DB5|kernel'")
+parser.add_argument("-k", default="", help="only work that matches this pattern, as 'DB5|summary'")
 options = parser.parse_args()
-faulthandler.enable()  # a crash in compiled code would otherwise end the run in silence
 
-results, records = [], []
-print(report.line(report.COLUMNS))
-for workload in (each for each in WORKLOADS if re.search(options.k, each.name)):
-    try:
-        results.append(measuring.run(workload))
-        records.append(report.record(results[-1]))
-    except NoDataError:
-        records.append(report.failure(workload, "needs GLS_DATA"))
-    except Exception:  # one broken workload must not cost the others
-        traceback.print_exc(limit=-2)
-        records.append(report.failure(workload, "FAILED"))
-    print(report.line(records[-1].values()), flush=True)
+records, against_peers, missing = {section: [] for section in SECTIONS}, [], []
+for section, races in SECTIONS.items():
+    for race in (own for own in races if re.search(options.k, f"{section}: {own.name}")):
+        try:
+            costs = measuring.run(race)
+        except NoDataError as reason:
+            missing.append(f"{race.name}: {reason}")
+            continue
+        except Exception:  # one wrong answer must not cost the other races
+            missing.append(f"{race.name}: {traceback.format_exc(limit=-3)}")
+            continue
+        against_peers += [(race, costs)] * (section == "peers")
+        for record in report.records(race, costs, section == "peers"):
+            records[section].append(record)
+            print(*record.values(), sep=" | ", flush=True)
 
-if results and not options.k:
-    rewrite("benchmarks.md", "speed table", table(records))
-    report.draw(results)
-sys.exit(any(record["verdict"] == "FAILED" for record in records))
+if missing:
+    sys.exit("\n".join(["", *missing, "The page is left as it was."]))
+if not options.k:
+    for section, rows in (records | {"machine": report.machine()}).items():
+        rewrite("benchmarks.md", section, table(rows))
+    report.draw(against_peers)

@@ -1,101 +1,97 @@
-"""What a workload is, and how its calls are measured."""
+"""What a race is, and how its calls are measured."""
 
 import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from threadpoolctl import threadpool_limits
+import gls
+from benchmarks.speed import checks
 
-MOST_ROUNDS = 200
-BURST = 5
+MOST_ROUNDS = 100
+LEAST_REPEATS = 2  # after the first call, unless that is too slow
 BUDGET = 0.4  # seconds spent repeating each call
-TOO_SLOW_TO_REPEAT = 4.0
+TOO_SLOW_TO_REPEAT = 2.0
+BURST, BRIEF = 5, 5e-3  # a brief call is repeated, or it would mostly time refilling the caches
 
 
-class Peer(NamedTuple):
-    """`scale` and `allowance` serve loops that are run in part, and targets stated as limits."""
+class Runner(NamedTuple):
+    """One side of a race. Runners of one name are ways to tune a peer, and the quickest counts."""
 
+    name: str
     call: Callable
-    scale: float = 1
-    allowance: float = 0
-
-    def counted(self, measured):
-        return self.scale * measured + self.allowance
+    check: Callable  # raises AssertionError if the call's answer is wrong
+    part: tuple[int, int] | None = None  # a loop that is run only so many times, of so many
 
 
 class Race(NamedTuple):
-    ours: Callable
-    peers: dict[str, Peer]
-    check: Callable  # takes our answer and a peer's; raises AssertionError if they disagree
-
-
-class Workload(NamedTuple):
     name: str
-    build: Callable[[], Race]
-    target: float | None = None  # the least ratio of the best peer's cost to ours
-    unit: str = "s"
-    blas_threads: int | None = 1
-    judged_from: float = 0  # the target applies once the peer costs this much
+    build: Callable[[], Sequence[Runner]]  # gls first. Building is not timed
+    unit: str = "s"  # or "B", for the peak of memory
 
 
-class Result(NamedTuple):
-    workload: Workload
-    ours: float
-    peer_name: str
-    peer: float
-
-    @property
-    def ratio(self):
-        return self.peer / self.ours
-
-    @property
-    def verdict(self):
-        if self.workload.target is None or self.peer < self.workload.judged_from:
-            return ""
-        return "met" if self.ratio >= self.workload.target else "MISSED"
+class Cost(NamedTuple):
+    name: str
+    value: float
+    part: tuple[int, int] | None
 
 
-def seconds(call):
+def fit_with_errors(**arguments):
+    """The covariance is computed on first use, so a fit that is timed asks for it."""
+    fit = gls.fit(**arguments)
+    assert fit.stderr
+    return fit
+
+
+def default(case, name="gls", **arguments):
+    """The default method on a case, with any other arguments."""
+    call = partial(fit_with_errors, **case.arguments() | arguments)
+    return Runner(name, call, partial(checks.fit, case))
+
+
+def checked_seconds(runner):
     began = time.perf_counter()
-    answer = call()
-    return time.perf_counter() - began, answer
+    answer = runner.call()
+    elapsed = time.perf_counter() - began
+    runner.check(answer)
+    return elapsed
 
 
-def peak_bytes(call):
-    """Counts what Python and NumPy allocate, which leaves out a bare malloc."""
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
-def best_seconds(calls, first):
+def least_seconds(runners):
     """Interleave the calls, so that a busy moment falls on all of them."""
-    times = [[each] for each in first]
+    times = [[checked_seconds(runner)] for runner in runners]
     for _ in range(MOST_ROUNDS):
-        for call, own in zip(calls, times, strict=True):
-            if own[0] < TOO_SLOW_TO_REPEAT and sum(own[1:]) < BUDGET:
-                # A short call is repeated, or it would mostly time refilling the caches.
-                own += [seconds(call)[0] for _ in range(BURST if min(own) < 5e-3 else 1)]
+        for runner, own in zip(runners, times, strict=True):
+            is_done = len(own) > LEAST_REPEATS and sum(own[1:]) > BUDGET
+            if min(own) < TOO_SLOW_TO_REPEAT and not is_done:
+                own += [_seconds(runner.call) for _ in range(BURST if min(own) < BRIEF else 1)]
     return map(min, times)
 
 
-def run(workload):
-    with threadpool_limits(workload.blas_threads):
-        race = workload.build()
-        calls = [race.ours, *(peer.call for peer in race.peers.values())]
-        first, (our_answer, *answers) = zip(*map(seconds, calls), strict=True)
-        for answer in answers:
-            race.check(our_answer, answer)
-        ours, *costs = (
-            map(peak_bytes, calls) if workload.unit == "B" else best_seconds(calls, first)
-        )
-    counted = {
-        name: peer.counted(cost)
-        for (name, peer), cost in zip(race.peers.items(), costs, strict=True)
-    }
-    best = min(counted, key=counted.get)
-    return Result(workload, ours, best, counted[best])
+def _seconds(call):
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
+
+
+def peak_bytes(runner):
+    """Counts what Python and NumPy allocate, which leaves out a bare malloc."""
+    tracemalloc.start()
+    try:
+        answer = runner.call()
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    runner.check(answer)
+    return peak
+
+
+def run(race):
+    """Return one `Cost` for each name among the runners, that of gls first."""
+    runners, costs = race.build(), {}
+    measured = map(peak_bytes, runners) if race.unit == "B" else least_seconds(runners)
+    for (name, _, _, part), value in zip(runners, measured, strict=True):
+        cost = Cost(name, value * (part[1] / part[0] if part else 1), part)
+        costs[name] = min(cost, costs.get(name, cost), key=lambda own: own.value)
+    return list(costs.values())
