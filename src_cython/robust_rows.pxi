@@ -162,7 +162,7 @@ cdef class RobustRows(Scratch):
         if self.data.link == EXPONENTIAL:
             for i in range(n):
                 block.mean[i] = vector_exp(block.mean[i])
-                block.residual[i] = y[i] / block.mean[i] - 1
+                block.residual[i] = min(y[i] / block.mean[i], 1e100) - 1
         else:
             for i in range(n):
                 block.residual[i] = y[i] - block.mean[i]
@@ -264,7 +264,7 @@ cdef class RobustRows(Scratch):
                     self.covariances[t] = own
         if self.data.link == EXPONENTIAL:
             for i in range(n):
-                block.second[i] = block.mean[i] * vector_exp(block.second[i])
+                block.second[i] = block.mean[i] * vector_exp(clip(block.second[i], -1, 1))
         else:
             add_multiple(block.second, 1, block.mean, n)
         self.load_units(block.second, n)
@@ -310,8 +310,9 @@ cdef class RobustRows(Scratch):
         self.load_units(block.mean, n)
         self.load_variances(slot, n)
         if is_power:  # an error in the log of x raises the mean of y / law
-            add_multiple(block.residual, -0.5 * self.real[self.task], block.from_x, n)
-            add_multiple(block.residual, -0.5 * self.real[self.task], block.from_xy, n)
+            for i in range(n):
+                block.residual[i] -= 0.5 * self.real[self.task] * clip(
+                    block.from_x[i] + block.from_xy[i], -1, 1)
         if data.n_terms > 1 and (self.moves_errors or data.y_error_is_relative != is_power
                                  or self.scatter_is_relative != is_power):
             self.move_to_true_positions(slot, n)

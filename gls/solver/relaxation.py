@@ -1,8 +1,8 @@
 """The fixed point of a map, for a batch of tasks, by Aitken's relaxation (Irons and Tuck, 1969).
 
-Each task goes a share of the way to the point that the map proposes. The share is what would land
-on the fixed point if the last two moves lay on a line, but never over 1: a state then lies between
-two allowed ones, and so keeps within any bounds and equalities.
+Each task goes a share of the way to the point that the map proposes: the share that would land on
+the fixed point if its last two moves lay on a line. Moves that swing are shortened at once. Moves
+are lengthened only when they do lie on a line.
 """
 
 from collections.abc import Callable
@@ -17,55 +17,81 @@ from gls.solver.points import Effort
 # share must then fall faster than it recovers.
 SHRINKAGE, RECOVERY = 0.25, 1.5
 LAST_STEP = 0.01  # a smaller share means such a jump, which a whole step would cross
-MOST_RETREATS = 10  # each goes three quarters of the way back to where the map was finite
+ALIGNED = 0.97  # the cosine between two moves that lie on a line
+NEAR = 0.3  # a longer move is too far from the fixed point for a line to lead there
+SHORTEST_LEAP, LONGEST_LEAP = 1.3, 10.0  # in moves: a shorter one gains less than the step it costs
+MOST_RETREATS = 10  # in a row; each goes three quarters of the way back to where the map was finite
+# A map with kinks may circle its fixed point for ever. After so many steps, a circle that many
+# times the tolerance will do.
+PATIENCE, WEARY_SLACK = 100, 2e3
 
 State = TypeVar("State", bound=Any)  # a named tuple of arrays by task, or None, with `take`
 
 
 @np.errstate(all="ignore")
 def relax(
-    propose: Callable[[State], tuple[State, Floats]], state: State, tolerance: float, effort: Effort
+    propose: Callable[[State], tuple[State, Floats]],
+    repair: Callable[[State], State],
+    state: State,
+    tolerance: float,
+    effort: Effort,
 ) -> tuple[State, Mask]:
     """Return where each task ended, and whether that is a fixed point.
 
     `propose` returns the next state, and each task's move as a vector in units of `tolerance`.
+    `repair` brings a state that went past its proposal back within its limits.
     """
     count = len(state[0])
     final, converged = state.take(np.arange(count)), np.zeros(count, bool)
     tasks, shares, retreats = np.arange(count), np.ones(count), np.zeros(count)
-    before, last_moves = state, None
-    for iteration in range(effort.max_iterations, 0, -1):
-        if not len(tasks):
-            break
+    before, last_moves, slack = state, None, effort.slack
+    for iteration in range(effort.max_iterations if count else 0):
         target, moves = propose(state)
-        sizes = np.sqrt(np.vecdot(moves, moves))
+        sizes, leaps = np.sqrt(np.vecdot(moves, moves)), shares
         if last_moves is not None:
-            change = last_moves - moves
-            ratios = np.vecdot(last_moves, change) / np.vecdot(change, change)
-            ratios = np.where(ratios > 0, np.clip(ratios, SHRINKAGE, RECOVERY), RECOVERY)
-            shares = np.minimum(shares * ratios, 1)
+            shares, leaps = _next_shares(shares, last_moves, moves, sizes)
+        if iteration == PATIENCE:
+            slack = max(slack, WEARY_SLACK)
+        arrived = sizes * shares < tolerance * slack
         # A last, whole step lands exactly on any bound that the solution lies on.
-        arrived = sizes * shares < tolerance * effort.slack
-        moved = _between(state, target, np.where(arrived & (shares > LAST_STEP), 1, shares))
+        leaps = np.where(arrived & (shares > LAST_STEP), 1, leaps)
+        moved = _between(state, target, leaps)
+        if leaps.max() > 1:
+            moved, moves = repair(moved), np.where((leaps > 1)[:, None], np.nan, moves)
         lost = ~np.isfinite(sizes)
+        retreats = (retreats + (1 if iteration else MOST_RETREATS)) * lost
         if np.count_nonzero(lost):
-            retreats += np.where(last_moves is None, MOST_RETREATS, 1) * lost
             shares = np.where(lost, shares * SHRINKAGE / RECOVERY, shares)
             moved = _choose(lost, _between(before, state, np.full(len(lost), SHRINKAGE)), moved)
             state = _choose(lost, before, state)
         before, state, last_moves = state, moved, moves
         ended = arrived | (retreats >= MOST_RETREATS)
-        if iteration == 1 or effort.threads.failures:
+        if iteration + 1 == effort.max_iterations or effort.threads.failures:
             ended[:] = True
         if np.count_nonzero(ended):
             converged[tasks[arrived]] = True
+            done, going = np.flatnonzero(ended), np.flatnonzero(~ended)
+            if len(done) == count:
+                return state, converged
             for whole, own in zip(final, state, strict=True):
                 if own is not None:
-                    whole[tasks[ended]] = own[ended]
-            going = np.flatnonzero(~ended)
+                    whole[tasks[done]] = own.take(done, 0)
+            if not len(going):
+                break
             state, before, last_moves = state.take(going), before.take(going), moves[going]
             tasks, shares, retreats = tasks[going], shares[going], retreats[going]
     return final, converged
+
+
+def _next_shares(shares: Floats, last: Floats, moves: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    """Return the shares to keep, at most 1, and those to take now."""
+    product, square = np.vecdot(last, moves), np.vecdot(last, last)
+    ratios = (square - product) / (square - 2 * product + sizes**2)
+    leaps = np.minimum(shares * ratios, LONGEST_LEAP)
+    steady = (product > ALIGNED * sizes * np.sqrt(square)) & (sizes < NEAR) & (leaps > SHORTEST_LEAP)
+    ratios = np.where(ratios > 0, np.minimum(np.maximum(ratios, SHRINKAGE), RECOVERY), RECOVERY)
+    shares = np.minimum(shares * ratios, 1)
+    return shares, np.where(steady, leaps, shares)
 
 
 def _by_task(values: Any, like: Floats) -> Any:
@@ -73,11 +99,11 @@ def _by_task(values: Any, like: Floats) -> Any:
 
 
 def _between(start: State, end: State, shares: Floats) -> State:
-    if shares.min() == 1:
+    if (shares == 1).all():
         return end
-    pairs = zip(start, end, strict=True)
+    pairs, rest = zip(start, end, strict=True), 1 - shares
     return start._make(
-        a if a is b or a.dtype != float else b + _by_task(1 - shares, a) * (a - b) for a, b in pairs
+        a if a is b or a.dtype != float else b + _by_task(rest, a) * (a - b) for a, b in pairs
     )
 
 

@@ -19,8 +19,8 @@ from gls.problem.clustering import Clustering
 from gls.solver.matrices import apply, diagonal, enclose, outer, trace_of_product
 
 SANDWICH_SAY = 0.5
-# Offsets that vary this many times more would leave a parameter that rests on them hardly known.
-FAR_WIDER = 1e4
+FAR_WIDER = 1e4  # times a row's variance: with such offsets, the means set only what nothing else can
+MOSTLY = 2 / 3  # of a variance
 
 
 class Linearisation(NamedTuple):
@@ -35,6 +35,7 @@ class Linearisation(NamedTuple):
     growth: Floats
     evidence: Floats
     shares: Floats
+    allowance: Floats  # see `_unmeasured_spread`
 
 
 def linearise(source: Source, state: State) -> Linearisation:
@@ -71,6 +72,7 @@ def linearise(source: Source, state: State) -> Linearisation:
         growth,
         np.vecdot(votes, evidence).T,
         state.spreads * (np.vecdot(votes, typical) / votes.sum(axis=1)).T,
+        _unmeasured_spread(source, state, found),
     )
 
 
@@ -96,6 +98,7 @@ def _covariance(
     if clusters is not None and not vary:  # or the slopes' spread holds the clusters' variance
         model = model + (_design_effects(source, state, found, clusters) - 1) * from_rows
     meat = found.prior + model + say[:, None, None] * (seen - model)
+    meat += linear.allowance[:, None, None] * linear.growth[:, 0]
     matrix = enclose(linear.bread[:, own, own], meat[:, own, own])
     groups = np.vecdot(copies, found.between.precision > 0)
     dof = np.where(groups > 1, (groups - 1) / say, np.nan)
@@ -111,35 +114,42 @@ def precision(source: Source, state: State, clusters: Clustering | None, vary: b
     spreads = (linear.bread @ linear.growth[0] @ linear.bread.mT)[:, own, own]
     spreads *= np.sqrt((1 - SANDWICH_SAY**2) * doubts)[:, None, None]
     parts = np.concatenate([spreads, matrix / np.sqrt(dof)])
-    found, undetermined = linear.equations, _undetermined(source, state, linear)
+    found, undetermined = linear.equations, _undetermined(source, linear, matrix[0])
     refuted = is_refuted(found.excess, np.vecdot(state.copies, found.free_dof))[0]
     is_floored = not refuted if found.excess[0] < 1 else None
     return Precision(Covariance(matrix[0], dof[0]), parts, undetermined, is_floored=is_floored)
 
 
-def _undetermined(source: Source, state: State, linear: Linearisation) -> tuple[int, ...]:
-    """Return the parameters that neither the rows within groups nor their means determine.
+def _unmeasured_spread(source: Source, state: State, found: Equations) -> Floats:
+    """Return a variance to allow the offsets, where the groups are too few to measure theirs.
 
-    Either Fuller's prior sets them, or they rest on the means, which are too few to say how far
-    offsets spread.
+    That is so if the parameters that rest on the means use up every one. The allowance is that of
+    a row about its line.
     """
     assert state.spreads is not None
-    found, table, own = linear.equations, source.table, source.parameters
+    votes = state.copies * (found.between.precision > 0)
+    allowance, few = np.zeros(len(votes)), votes.sum(axis=1) <= source.table.n_free
+    if few.any():
+        typical = np.vecdot(votes, found.sums.kept) / np.vecdot(votes, found.between.precision)
+        wider = state._replace(spreads=state.spreads + np.outer(FAR_WIDER * typical, [1, 0]))
+        again = group_effects.equations(source, wider, found.sums)
+        inverse = padded_inverse(source, wider, again.information)
+        leverage = group_effects.mean_leverages(wider, again.between, inverse)[1]
+        allowance = np.where(few & (np.vecdot(votes, 1 - leverage) < 0.5), typical, 0)
+    return allowance
+
+
+def _undetermined(source: Source, linear: Linearisation, covariance: Floats) -> tuple[int, ...]:
+    """Return the parameters whose variance is mostly what was assumed, not measured.
+
+    Either Fuller's prior holds them, or they rest on offsets whose spread is not known.
+    """
+    table, own = source.table, source.parameters
+    assumed = linear.equations.prior + linear.allowance[:, None, None] * linear.growth[:, 0]
+    assumed = (linear.bread @ assumed @ linear.bread.mT)[0, own, own]
     to_natural = table.formula.natural_matrix(table.normalisation)[0]
-
-    def variances(matrix: Floats) -> Floats:
-        return np.vecdot(to_natural @ matrix[0, own, own], to_natural)
-
-    now = variances(linear.inverse)
-    by_prior = 2 * variances(linear.inverse @ found.prior @ linear.inverse) > now
-    precision = inverse_variances(found.between, state.spreads)
-    wider = state._replace(spreads=state.spreads + np.array([FAR_WIDER / precision.max(), 0]))
-    again = group_effects.equations(source, wider, found.sums)
-    inverse = padded_inverse(source, wider, again.information)
-    leverage = group_effects.mean_leverages(wider, again.between, inverse)[1]
-    no_dof = np.vecdot(state.copies * (precision > 0), 1 - leverage)[0] < 0.5
-    by_means = variances(inverse) > np.sqrt(FAR_WIDER) * now
-    return tuple(np.flatnonzero(by_prior | (by_means & no_dof)).tolist())
+    part, whole = (np.vecdot(to_natural @ each, to_natural) for each in (assumed, covariance))
+    return tuple(np.flatnonzero(part > MOSTLY * whole).tolist())
 
 
 def influence(source: Source, state: State) -> GroupInfluence:

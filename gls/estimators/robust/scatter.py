@@ -20,6 +20,7 @@ MOST_FALL, MOST_RISE = 0.3, 4.0
 # What the pool is worth to a group, in degrees of freedom, when groups are least and most alike.
 # The first leaves a group's sigma free to differ by 25 %; the second by 5 %.
 LEAST_PRIOR, MOST_PRIOR = 8.0, 200.0
+LEAST_KEPT = 0.35  # of the weight. With less, most rows are rejected: the scatter is too small
 EFFICIENCY = 0.8  # of the weighted variance, beside the plain one, for normal rows
 
 # Heavy tails make the mean of w z^2 exceed that of psi'. The variance that the weights hide is 13
@@ -66,7 +67,8 @@ def step_scatter(state: State, sums: Sums, clean: Clean, free_share: Floats) -> 
     response, least = clean.response[:, None], state.least_scatter[:, None]
     dof = sums.kept * free_share
     if scatter.shape[1] == 1:
-        change = np.where(sums.kept > 0, (ratio - 1) / response, np.nan)
+        change = np.where(sums.kept < LEAST_KEPT * sums.rows, MOST_RISE, (ratio - 1) / response)
+        variance = np.where(sums.kept > 0, variance, np.nan)
         new = _moved(scatter, variance, change, least)
         every = new.repeat(state.scatter.shape[1], 1)
         moves = _moves(new - scatter, variance)
@@ -86,6 +88,9 @@ def step_scatter(state: State, sums: Sums, clean: Clean, free_share: Floats) -> 
     stiffness = dof * response + prior
     change = (dof * (ratio - 1) + prior * (towards + (new_pooled - pooled) / at_pool)) / stiffness
     new = np.where(seen, _moved(scatter, variance, change, least), new_pooled)
+    if state.departures is not None:  # a group's own line cannot miss most of its rows
+        lost = (sums.kept < LEAST_KEPT * sums.rows) & (sums.rows >= LEAST_PRIOR)
+        new, seen = np.where(lost, MOST_RISE * np.maximum(scatter, at_pool), new), seen | lost
     moves = _moves(new - scatter, variance) * (seen * state.copies > 0)
     # At zero the scatter does not follow the rows. It begins to within its own error of zero.
     follows = np.minimum(scatter / variance * np.sqrt(dof + prior), 1)

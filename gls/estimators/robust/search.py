@@ -14,6 +14,7 @@ from gls.estimators.robust.starts import (
     bare_state,
     with_effects,
     with_median_scatter,
+    within_limits,
     without_remote_rows,
 )
 from gls.solver.matrices import apply, diagonal
@@ -22,7 +23,7 @@ from gls.solver.relaxation import relax
 from gls.solver.starts import starts_for
 
 # On a move: in standard errors for a law with group effects, else in sigma_mod at a typical row.
-TOLERANCE, EFFECTS_TOLERANCE = 1e-7, 1e-6
+TOLERANCE, EFFECTS_TOLERANCE = 1e-7, 5e-6
 SCOUTING_SLACK, SCOUTING_STEPS = 3e4, 60  # enough to tell one solution from another
 OUTLYING, RISK = 0.4, 1e-4  # the resistant start bears that share of outliers, but for that chance
 DOUBTED = 0.05  # a row with less weight is as good as rejected
@@ -31,6 +32,10 @@ GROUP_ROWS = 64  # of each group, in a sample: they give its scatter to 15 %
 # fit of a hundred, and beyond the second in under one of a thousand.
 RIVAL_GAP, CLEAR_GAP = 2.5, 3.5
 FLATTENED = 2 / 3  # rows displaced in x leave less of a slope than this, if they matter at all
+MISFIT_WEIGHT = 0.5  # displaced rows miss the cloud's law: by 2.3 sigma_mod, at this mean weight
+SOLE_SETTERS = 3.0  # rows that make an error this many times smaller hold 89 % of the information
+RIVAL_ODDS, CLEAR_ODDS = np.log(5.0), np.log(20.0)  # of the data; few tables have displaced rows
+FEATURE_SHARE = 3.0  # times the variance: rejecting even half of the rows at random doubles it
 CLOSE_RANKS = 6.0  # like -2 log likelihood: odds of 20 to 1
 
 
@@ -47,7 +52,7 @@ class Plan(NamedTuple):
         else:
             advance = partial(group_effects.advance, source, self.effects == "slopes", True)
             tolerance = EFFECTS_TOLERANCE
-        state, converged = relax(advance, state, tolerance, effort)
+        state, converged = relax(advance, partial(within_limits, source), state, tolerance, effort)
         return state, converged & (state.definite > 0.5)
 
     def probe(self, source: Source, state: State) -> tuple[Floats, Floats]:
@@ -184,8 +189,32 @@ def _ranks(source: Source, state: State, converged: Mask) -> Floats:
     rows, loss, logs = total.rows[:, 0], total.loss[:, 0], total.log_variance[:, 0]
     price = source.weighting.loss_unit * (loss - source.weighting.least_loss * rows) / 2
     ranks = logs * (1 - source.table.n_free / rows) + price / np.sqrt(state.narrowing)
+    # A small sample's few rows may agree by chance: it takes the odds of a rival to reject any.
+    ranks += CLOSE_RANKS * _rejects_rows(source, state)
+    if source.is_supplied:
+        converged = converged & ~_rejects_a_feature(source, state)
     largest = np.finfo(float).max
     return np.where(np.isfinite(ranks), np.where(converged, ranks, largest / 2), np.inf)
+
+
+def _rejects_a_feature(source: Source, state: State) -> Mask:
+    """Tell where rejected rows among the others would set a parameter nearly alone, as a peak's do.
+
+    There a curve misses by more than it does in its tails, but those rows are no outliers.
+    """
+    table, found = source.table, np.zeros(len(state.owners), bool)
+    for task in np.flatnonzero(np.isfinite(state.theta).all(axis=1)).tolist():
+        own = state.take(slice(task, task + 1))
+        rows, pieces = source.rows(own, corrections=np.zeros(1)), source.pieces(own)
+        x = table.columns[: table.n_predictors, pieces[0, 1] : pieces[:, 2].max()].T
+        kept = (rows.weight > DOUBTED) & (rows.given > 0)
+        if kept.any():
+            among = ((x >= x[kept].min(axis=0)) & (x <= x[kept].max(axis=0))).all(axis=1)
+            precisions = rows.given * rows.inverse_variance * np.array([kept, among])
+            grams = rows.design * precisions[:, None] @ rows.design.T
+            fewer, more = diagonal(source.inverse(own.owners.repeat(2), grams))
+            found[task] = (fewer > FEATURE_SHARE * more).any()
+    return found
 
 
 def _loosen_ties(source: Source, plan: Plan, found: Found, effort: Effort) -> Found:
@@ -219,39 +248,59 @@ def _loosen_ties(source: Source, plan: Plan, found: Found, effort: Effort) -> Fo
 def _judge_remote_rows(
     source: Source, plan: Plan, found: Found, clouds: Clouds, effort: Effort
 ) -> Found:
-    """Return the law of the main cloud, wherever the remote rows have clearly flattened it."""
+    """Return the law of the main cloud, wherever the remote rows look displaced in x."""
     tasks = np.flatnonzero(clouds.notable[found.state.owners] & ~np.isnan(found.state.theta[:, 0]))
+    if not len(tasks):
+        return found
     whole = found.state.take(tasks)
     cloud = without_remote_rows(whole, clouds)
-    if len(tasks):
-        steps, errors = plan.probe(source, cloud)
-        suspect = _flattening(whole.theta, whole.theta + steps, errors) > RIVAL_GAP
-        tasks, whole, cloud = tasks[suspect], whole.take(suspect), cloud.take(suspect)
-    if not len(tasks):
+    (steps, errors), whole_errors = plan.probe(source, cloud), plan.probe(source, whole)[1]
+    gaps, odds = _flattening(whole.theta, whole_errors, whole.theta + steps, errors)
+    suspect = (gaps > RIVAL_GAP) | (odds > RIVAL_ODDS)
+    if not suspect.any():
         return found
-    cloud, converged = plan.iterate(source, cloud, effort)
-    errors = plan.probe(source, cloud)[1]
-    gaps = np.where(converged, _flattening(whole.theta, cloud.theta, errors), 0)
-    found.rival[tasks[gaps > RIVAL_GAP]] = cloud.theta[gaps > RIVAL_GAP]
-    clear = gaps > CLEAR_GAP
-    tasks, whole, cloud, errors = tasks[clear], whole.take(clear), cloud.take(clear), errors[clear]
-    if not len(tasks):
+    tasks, whole, whole_errors = tasks[suspect], whole.take(suspect), whole_errors[suspect]
+    cloud, converged = plan.iterate(source, cloud.take(suspect), effort)
+    errors, everyone = plan.probe(source, cloud)[1], cloud._replace(centres=None, whiteners=None)
+    gaps, odds = _flattening(whole.theta, whole_errors, cloud.theta, errors)
+    gaps *= _mean_weight_of_others(source, everyone, cloud) < MISFIT_WEIGHT
+    displaced = converged & ((gaps > CLEAR_GAP) | (odds > CLEAR_ODDS))
+    doubtful = converged & ~displaced & ((gaps > RIVAL_GAP) | (odds > RIVAL_ODDS))
+    found.rival[tasks[doubtful]] = cloud.theta[doubtful]
+    if not displaced.any():
         return found
     # From the cloud's law the displaced rows may be outliers, and the other remote ones can stay.
-    again, converged = plan.iterate(source, cloud._replace(centres=None, whiteners=None), effort)
+    again, converged = plan.iterate(source, everyone, effort)
     stays = converged & (np.abs(again.theta - cloud.theta) <= errors).all(axis=1)
+    stays &= (plan.probe(source, again)[1] * SOLE_SETTERS > errors).all(axis=1)
     assert cloud.whiteners is not None
     again = again._replace(centres=cloud.centres, whiteners=0 * cloud.whiteners)
     cloud = _with_tasks(cloud, np.flatnonzero(stays), again.take(stays))
-    everyone = without_remote_rows(found.state, clouds._replace(whiteners=0 * clouds.whiteners))
-    better = Found(cloud, np.ones(len(tasks), bool), cloud.theta * np.nan)
-    return _replaced(found._replace(state=everyone), tasks, better)
+    rival = np.where((gaps > CLEAR_GAP)[:, None], np.nan, whole.theta)
+    better = Found(cloud.take(displaced), np.ones(np.count_nonzero(displaced), bool), rival[displaced])
+    unscreened = without_remote_rows(found.state, clouds._replace(whiteners=0 * clouds.whiteners))
+    return _replaced(found._replace(state=unscreened), tasks[displaced], better)
 
 
-def _flattening(whole: Floats, cloud: Floats, errors: Floats) -> Floats:
-    """Return the most, in standard errors, that a slope of the cloud's law is flattened by."""
-    flattened = whole[:, 1:] / cloud[:, 1:] < FLATTENED
-    return np.nan_to_num(np.abs(whole - cloud) / errors)[:, 1:].max(1, initial=0, where=flattened)
+def _flattening(
+    whole: Floats, whole_errors: Floats, cloud: Floats, errors: Floats
+) -> tuple[Floats, Floats]:
+    """Return the two signs of displaced rows, each for the slope that shows it most.
+
+    The first is how far they flatten the cloud's slope, in its errors. The second serves where
+    they alone set a slope: the log odds that they would put it so near zero by being displaced.
+    """
+    gaps, sharpening = np.abs(whole - cloud) / errors, errors / whole_errors
+    from_zero = (whole - cloud / sharpening**2) / whole_errors
+    odds = np.log(sharpening) + (gaps**2 - from_zero**2) / 2
+    gaps = np.where(whole / cloud < FLATTENED, gaps, 0)
+    odds = np.where(sharpening > SOLE_SETTERS, odds, 0)
+    return np.nan_to_num(gaps)[:, 1:].max(axis=1), np.nan_to_num(odds)[:, 1:].max(axis=1)
+
+
+def _mean_weight_of_others(source: Source, everyone: State, some: State) -> Floats:
+    more, fewer = (source.sums(own).total(own.copies) for own in (everyone, some))
+    return ((more.kept - fewer.kept) / (more.rows - fewer.rows))[:, 0]
 
 
 def _with_tasks(state: State, tasks: Indices, others: State) -> State:

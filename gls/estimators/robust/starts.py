@@ -31,6 +31,21 @@ def bare_state(source: Source, owners: Indices, theta: Floats) -> State:
     return State(owners, copies, theta, scatter, pooled, least, narrowing, real, loss, definite)
 
 
+def within_limits(source: Source, state: State) -> State:
+    """Return the state with its theta within any bounds, and no variance or weight below zero."""
+    theta = state.theta.copy()
+    if source.table.bounds is not None:
+        _kernels.kernel.move_within_limits(source.table, state.owners, theta)
+    return state._replace(
+        theta=theta,
+        scatter=np.maximum(state.scatter, state.least_scatter[:, None]),
+        pooled_scatter=np.maximum(state.pooled_scatter, state.least_scatter),
+        narrowing=np.abs(state.narrowing),
+        spreads=None if state.spreads is None else np.maximum(state.spreads, 0),
+        trust=None if state.trust is None else np.maximum(state.trust, 0),
+    )
+
+
 def with_median_scatter(source: Source, state: State, by_group: bool, overfit: bool) -> State:
     """Return the state with the scatter that leaves half the rows within the median of |z|."""
     rows, lengths = source.rows(state), source.lengths(state)
