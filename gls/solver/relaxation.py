@@ -25,7 +25,8 @@ MOST_RETREATS = 10  # in a row; each goes three quarters of the way back to wher
 # times the tolerance will do.
 PATIENCE, WEARY_SLACK = 100, 2e3
 
-State = TypeVar("State", bound=Any)  # a named tuple of arrays by task, or None, with `take`
+# A named tuple of arrays by task, or None, with `take` and the names of its `unknowns`.
+State = TypeVar("State", bound=Any)
 
 
 @np.errstate(all="ignore")
@@ -83,12 +84,16 @@ def relax(
     return final, converged
 
 
-def _next_shares(shares: Floats, last: Floats, moves: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+def _next_shares(
+    shares: Floats, last: Floats, moves: Floats, sizes: Floats
+) -> tuple[Floats, Floats]:
     """Return the shares to keep, at most 1, and those to take now."""
     product, square = np.vecdot(last, moves), np.vecdot(last, last)
     ratios = (square - product) / (square - 2 * product + sizes**2)
     leaps = np.minimum(shares * ratios, LONGEST_LEAP)
-    steady = (product > ALIGNED * sizes * np.sqrt(square)) & (sizes < NEAR) & (leaps > SHORTEST_LEAP)
+    steady = (
+        (product > ALIGNED * sizes * np.sqrt(square)) & (sizes < NEAR) & (leaps > SHORTEST_LEAP)
+    )
     ratios = np.where(ratios > 0, np.minimum(np.maximum(ratios, SHRINKAGE), RECOVERY), RECOVERY)
     shares = np.minimum(shares * ratios, 1)
     return shares, np.where(steady, leaps, shares)
@@ -101,10 +106,12 @@ def _by_task(values: Any, like: Floats) -> Any:
 def _between(start: State, end: State, shares: Floats) -> State:
     if (shares == 1).all():
         return end
-    pairs, rest = zip(start, end, strict=True), 1 - shares
-    return start._make(
-        a if a is b or a.dtype != float else b + _by_task(rest, a) * (a - b) for a, b in pairs
-    )
+    rest, moved = 1 - shares, {}
+    for name in end.unknowns:
+        a, b = getattr(start, name), getattr(end, name)
+        if a is not b:
+            moved[name] = b + _by_task(rest, a) * (a - b)
+    return end._replace(**moved)
 
 
 def _choose(chosen: Mask, one: State, other: State) -> State:

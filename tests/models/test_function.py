@@ -26,8 +26,8 @@ def test_a_function_equals_the_built_in(sample, name, function, form, method):
         pytest.skip("with relative scatter a function is treated like a power law")
     rows = sample(groups=2) | {"method": method, "sigma_obs": form}
     rows |= {"corr": {("x1", "y"): -0.4, ("x1", "x2"): 0.3}, "weights": np.linspace(1, 2, 60)}
-    if method == "gls-robust":  # a function has additive offsets only, and is taken as straight
-        rows["group_effects"] = "offsets" if name == "linear" else "none"
+    if method == "gls-robust":  # a function has no slopes to vary, and is taken as straight
+        rows["group_effects"] = "none"
         if name == "power":
             del rows["x_err"], rows["corr"]
     found, built_in = (

@@ -57,10 +57,12 @@ def test_the_rows_members_follow_their_definitions(sample, model, form):
     assert np.array([measured.y, measured.y_err]) == pytest.approx(np.array([y, rows["y_err"]]))
 
 
-def test_a_prefactors_interval_is_formed_in_logs(sample):
-    fit = gls.fit(**sample(), model="loglinear")
+@pytest.mark.parametrize("method", ["gls", "gls-robust"])
+def test_a_prefactors_interval_is_formed_in_logs(sample, method):
+    fit = gls.fit(**sample(), model="loglinear", method=method)
     low, high = fit.conf_int()["prefactor"]
-    assert low * high == pytest.approx(fit.params["prefactor"] ** 2)
+    if method == "gls":  # the default's reaches farther towards steep laws
+        assert low * high == pytest.approx(fit.params["prefactor"] ** 2)
     assert fit.interval([1, 1]) == pytest.approx((low, high))
 
 
@@ -113,7 +115,7 @@ def test_the_wald_test_agrees_with_the_confidence_interval(sample):
     fit = gls.fit(**sample(), model="loglinear")
     for name, (_, high) in fit.conf_int(0.9).items():
         assert fit.test(gls.Constraint({name: 1}, high)).p_value == pytest.approx(0.1)
-    combination = np.array([0, 1, 2])
+    fit, combination = gls.fit(**sample(), model="loglinear", method="gls"), np.array([0, 1, 2])
     found = fit.test(gls.Constraint({"x1": 1, "x2": 2}, 0.3))
     difference = combination @ list(fit.params.values()) - 0.3
     assert found.statistic == pytest.approx(difference**2 / (combination @ fit.cov @ combination))

@@ -27,7 +27,7 @@ from gls.problem.table import Table
 from gls.solver.points import Effort, Points, join
 from gls.threads import SERIAL, Threads
 
-REPLICATE_SLACK = 1e3  # leaves errors of a thousandth of the replicates' spread, or less
+REPLICATE_SLACK = 30.0  # leaves errors near 1e-4 of the replicates' spread
 # In one batch: the numbers in a stack of matrices, which stays in cache, and the rows in a pass.
 BATCH_NUMBERS, BATCH_ROWS = 1 << 16, 1 << 21
 # The arrays of a `State` that `Points` carries beside theta.
@@ -279,4 +279,11 @@ def _state(points: Points, has_effects: bool) -> State:
         unused += ["centres", "whiteners"]
     own = {name: arrays[name] for name in arrays if name not in unused}
     ones = np.ones(len(points.owners))
-    return State(points.owners, theta=points.theta, loss=points.values, definite=ones, **own)
+    return State(
+        points.owners,
+        theta=points.theta,
+        loss=points.values,
+        allowed_loss=ones * np.inf,
+        definite=ones,
+        **own,
+    )

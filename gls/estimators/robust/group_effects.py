@@ -11,7 +11,7 @@ import numpy as np
 
 from gls.arrays import Floats, reciprocal
 from gls.estimators.robust.one_law import LEAST_FREE, LEAST_SLOPE, step_law, true_noise
-from gls.estimators.robust.reliability import RIDGE, reliabilities
+from gls.estimators.robust.reliability import reliabilities
 from gls.estimators.robust.rows import Source, State, Sums
 from gls.estimators.robust.scatter import FINEST, ScatterStep, clean_square, step_scatter
 from gls.estimators.robust.weighting import narrowing_for
@@ -24,7 +24,8 @@ EXACT = 0.01  # of the stated variance: rows that scatter less need less of Full
 # A group whose slopes vary counts for less where noise widens its x. That takes this much from the
 # correction for each slope that the group fits: measured on 500 groups of 6, and 200 of 40 rows.
 BY_OWN_SLOPES = 0.5
-ABOVE_ROUNDING = 1e-4  # of a column's square: `RIDGE` times it exceeds what rounding leaves
+# Shares of a column's variance and of its square, which keep a constant one's matrices definite.
+RIDGE, ROUNDING = 1e-9, 1e-13
 MOST_FALL = 0.1  # a step leaves at least this share of a spread that still matters
 MOST_LEVERAGE = 1 - 1e-9  # of a group that alone sets a parameter
 
@@ -87,8 +88,10 @@ def equations(source: Source, state: State, sums: Sums) -> Equations:
     in_rows = (sums.kept * variance)[..., None, None]
     shares = copies / np.vecdot(copies, sums.kept)[:, None]
     pooled = np.einsum("tg,tgij->tij", shares, spread * in_rows)
-    variances = diagonal(pooled) + _variances(means[..., 1:-1], shares * sums.kept)
-    diagonal(pooled)[:] += LEAST_VARIATION * variances
+    centre, variances = _moments(means[..., 1:-1], shares * sums.kept)
+    variances += diagonal(pooled)
+    ridge = RIDGE * variances + ROUNDING * (centre**2 + ROUNDING)
+    diagonal(pooled)[:] += LEAST_VARIATION * variances + ridge
     score = centred[..., -1]
     if source.has_x_errors:
         score = score + (real * clean.correction[:, None])[..., None] * _correction(
@@ -99,7 +102,7 @@ def equations(source: Source, state: State, sums: Sums) -> Equations:
     if source.has_x_errors:
         share = (1 - mean_share)[..., None, None]
         noise = sums.noise * (share * in_rows)
-        reliability = reliabilities(spread * in_rows, noise, dof, copies, variances)
+        reliability = reliabilities(spread * in_rows, noise, dof, copies, ridge)
         reliable = reliability @ spread
         noise = true_noise(sums, clean.square[:, None]) * (share * real[..., None, None])
         within = Within(
@@ -151,11 +154,10 @@ def inverse_variances(between: Between, spreads: Floats) -> Floats:
     return between.precision / (1 + spreads[:, :1] * between.precision)
 
 
-def _variances(means: Floats, shares: Floats) -> Floats:
-    """Return the variance of the groups' means; never 0, even for a constant term's column."""
+def _moments(means: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    """Return the mean and the variance of the groups' means."""
     centre = np.einsum("tg,tgi->ti", shares, means)
-    variances = np.einsum("tg,tgi->ti", shares, np.square(means - centre[:, None]))
-    return variances + ABOVE_ROUNDING * centre**2 + RIDGE
+    return centre, np.einsum("tg,tgi->ti", shares, np.square(means - centre[:, None]))
 
 
 def _correction(sums: Sums, scatter: ScatterStep, fitted: Floats) -> Floats:

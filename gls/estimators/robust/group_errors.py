@@ -19,7 +19,9 @@ from gls.problem.clustering import Clustering
 from gls.solver.matrices import apply, diagonal, enclose, outer, trace_of_product
 
 SANDWICH_SAY = 0.5
-FAR_WIDER = 1e4  # times a row's variance: with such offsets, the means set only what nothing else can
+FAR_WIDER = (
+    1e4  # times a row's variance: with such offsets, the means set only what nothing else can
+)
 MOSTLY = 2 / 3  # of a variance
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gls import _kernels
-from gls.arrays import Floats, Mask, reciprocal
+from gls.arrays import Floats, reciprocal
 from gls.estimators.robust.rows import Source, State, Sums
 from gls.estimators.robust.scatter import FINEST, clean_square, step_scatter
 from gls.estimators.robust.weighting import Clean, narrowing_for
@@ -19,7 +19,7 @@ LEAST_FREE = 0.05  # of the rows' variance that a fit leaves: none, with as many
 LEAST_SLOPE = 0.5  # of the mean psi' over the mean weight, 0.83 if clean: it bounds a step's gain
 DAMPED_STEP = 0.2  # in theta, where the information is not definite
 CURVE_SHIFT = 1.5  # in sigma_mod: a curve is nearly straight over a step that moves it no more
-OVERSHOOT = 0.5  # a rise of the loss at a typical row: what moving it 1.3 sigma_mod would add
+OVERSHOOT = 0.01  # a rise of the loss at a typical row: what moving it 0.2 sigma_mod would add
 ROUNDING = 4e-15  # a relative step this short is no step
 
 
@@ -95,11 +95,6 @@ def step_law(
     return steps, shifts, definite.astype(float)
 
 
-def has_overshot(state: State, loss: Floats, rows: Floats) -> Mask:
-    """Tell, as a column, where the last step has taken a curve far off its rows."""
-    return ((state.loss > 0) & (loss > state.loss + OVERSHOOT * rows))[:, None]
-
-
 def advance(source: Source, one_scatter: bool, state: State) -> tuple[State, Floats]:
     """Return the next state, and the move to it. The groups may share `one_scatter`."""
     sums, own = source.sums(state), source.parameters
@@ -117,7 +112,12 @@ def advance(source: Source, one_scatter: bool, state: State) -> tuple[State, Flo
         (narrowing - state.narrowing)[:, None],
     ]
     if not source.table.formula.is_linear:
-        moves[0] = np.where(has_overshot(state, total.loss, total.rows), np.nan, moves[0])
+        moves[0][total.loss > state.allowed_loss] = np.nan
+        # A row's loss rises by less than the share by which its variance falls. Where that follows
+        # theta, the loss is not what the step lowers.
+        rise = OVERSHOOT + np.maximum(-scatter.moves, 0).max(axis=1) + np.abs(moves[2][:, 0])
+        rise += shifts * (source.has_x_errors or source.variance_follows_mean)
+        state = state._replace(allowed_loss=total.loss + total.rows * rise)
     moved = state._replace(
         theta=state.theta + steps,
         scatter=scatter.scatter,

@@ -12,27 +12,27 @@ from gls.estimators.robust.scatter import prior_dof
 from gls.solver.matrices import diagonal, invert, joint_axes, trace_of_product
 
 LEAST_PRIOR = 1.0  # degrees of freedom that the pool is worth, however unlike the groups are
-RIDGE = 1e-9  # of x's whole variance, so that a constant predictor leaves the matrices definite
 
 
 def reliabilities(
-    spread: Floats, noise: Floats, dof: Floats, copies: Floats, variances: Floats
+    spread: Floats, noise: Floats, dof: Floats, copies: Floats, ridge: Floats
 ) -> Floats:
     """Return the matrix that turns each cell's x, about its mean, into the likeliest true x.
 
     `spread` is the sum of x x' about that mean, `noise` what the errors put into it, and `dof` its
-    degrees of freedom. `variances` are those of x over all the rows.
+    degrees of freedom. `ridge` is a negligible variance of each x.
     """
     k, all_dof = spread.shape[-1], np.vecdot(copies, dof)
     pool, pool_noise = (
         np.einsum("tg,tgij->tij", copies / all_dof[:, None], own) for own in (spread, noise)
     )
-    diagonal(pool)[:] += RIDGE * variances
+    diagonal(pool)[:] += ridge
     # A few rows say little about their own spread, so they borrow the pool's if groups are alike.
     deviations = invert(pool)[:, None] @ spread * reciprocal(dof)[..., None, None] - np.eye(k)
     strays = trace_of_product(deviations, deviations) / (k * (k + 1))
     prior = prior_dof(strays, dof, copies, LEAST_PRIOR)[:, None]
     spread = spread + (prior[..., None] * pool)[:, None]
+    diagonal(spread)[:] += dof[..., None] * ridge[:, None]
     noise = noise + (prior[..., None] * pool_noise)[:, None]
     sampled = dof + prior * (2 * dof + prior) / all_dof[:, None]  # its own rows, and the pool's
     own = _shrinkage(spread, noise, _chance_excess(sampled, k) / (dof + prior), shrinks=True)

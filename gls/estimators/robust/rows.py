@@ -34,6 +34,7 @@ class State(NamedTuple):
     narrowing: Floats  # see `weighting.narrowing_for`
     real: Floats  # the share of the stated variances that the rows show, up to 1
     loss: Floats  # the kernel's, at the state before
+    allowed_loss: Floats  # here; more means that the step from there has overshot a curve
     definite: Floats  # 1 if the information was definite there
     weights: Floats | None = None  # by slot, in place of the table's
     # Rows are left out where whiteners @ (x - their group's centre) is longer than 1.
@@ -44,6 +45,12 @@ class State(NamedTuple):
     fitted: Floats | None = None  # the degrees of freedom that its slopes take from those rows
     spreads: Floats | None = None  # the variance of the offsets; the multiple for the slopes
     trust: Floats | None = None  # the weight of each group's offset, and of its slopes
+
+    @property
+    def unknowns(self) -> tuple[str, ...]:
+        """The fields that an iteration solves for."""
+        common = "theta", "scatter", "pooled_scatter", "narrowing", "real"
+        return (*common, "departures", "fitted", "spreads", "trust")
 
     def take(self, chosen: Indices | Mask | slice) -> "State":
         """Return some of the tasks."""
@@ -119,6 +126,7 @@ class Source:
         self.constants = weighting.constants._asdict()
         self.is_supplied = table.formula.in_python
         self.parameters = slice(int(self.is_supplied), table.n_parameters + self.is_supplied)
+        self.variance_follows_mean = scatter_is_relative or table.y_error_is_relative
         self.has_x_errors = len(table.terms) > 1
         self._free = None if table.equalities is None else free_directions(table.equalities)
         self._supplier: tuple[int, Supplier] | None = None  # with its problem

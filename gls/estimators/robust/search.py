@@ -52,6 +52,7 @@ class Plan(NamedTuple):
         else:
             advance = partial(group_effects.advance, source, self.effects == "slopes", True)
             tolerance = EFFECTS_TOLERANCE
+        state = state._replace(allowed_loss=np.full(len(state.owners), np.inf))
         state, converged = relax(advance, partial(within_limits, source), state, tolerance, effort)
         return state, converged & (state.definite > 0.5)
 
@@ -91,7 +92,7 @@ def search(source: Source, plan: Plan, problems: Indices, effort: Effort) -> Fou
         found = _search_one_law(source, source.on(table.sample()), by_group, plan, problems, effort)
     else:
         start = bare_state(source, problems, _least_squares(source, problems))
-        start = with_effects(by_group, start, plan.effects == "slopes", clouds)
+        start = with_effects(by_group, start, plan.effects == "slopes")
         found = Found(*plan.iterate(source, start, effort), np.full(start.theta.shape, np.nan))
     found = _loosen_ties(source, plan, found, effort)
     return found if clouds is None else _judge_remote_rows(source, plan, found, clouds, effort)
@@ -149,7 +150,7 @@ def _scout(source: Source, problems: Indices, effort: Effort) -> tuple[State, Fl
     # have discarded the few that set a slope.
     doubtful = determined
     if not source.is_supplied and source.table.given is None:
-        doubtful = determined & (~converged | _rejects_rows(source, best))
+        doubtful = determined & (~converged | (_rejected(source, best) > 0))
     if not doubtful.any():
         return best, rival
     thetas = list(others[:, doubtful])
@@ -173,10 +174,10 @@ def _scout(source: Source, problems: Indices, effort: Effort) -> tuple[State, Fl
     return _with_tasks(best, tasks, chosen), rival
 
 
-def _rejects_rows(source: Source, state: State) -> Mask:
+def _rejected(source: Source, state: State) -> Indices:
     rows, count = source.rows(state), len(state.owners)
     tasks = np.arange(count).repeat(source.lengths(state).reshape(count, -1).sum(axis=1))
-    return np.bincount(tasks[(rows.weight < DOUBTED) & (rows.given > 0)], minlength=count) > 0
+    return np.bincount(tasks[(rows.weight < DOUBTED) & (rows.given > 0)], minlength=count)
 
 
 def _ranks(source: Source, state: State, converged: Mask) -> Floats:
@@ -189,8 +190,8 @@ def _ranks(source: Source, state: State, converged: Mask) -> Floats:
     rows, loss, logs = total.rows[:, 0], total.loss[:, 0], total.log_variance[:, 0]
     price = source.weighting.loss_unit * (loss - source.weighting.least_loss * rows) / 2
     ranks = logs * (1 - source.table.n_free / rows) + price / np.sqrt(state.narrowing)
-    # A small sample's few rows may agree by chance: it takes the odds of a rival to reject any.
-    ranks += CLOSE_RANKS * _rejects_rows(source, state)
+    # Among many rows, some one or two always improve a fit by their absence.
+    ranks += CLOSE_RANKS * np.minimum(_rejected(source, state), 2)
     if source.is_supplied:
         converged = converged & ~_rejects_a_feature(source, state)
     largest = np.finfo(float).max
@@ -277,7 +278,9 @@ def _judge_remote_rows(
     again = again._replace(centres=cloud.centres, whiteners=0 * cloud.whiteners)
     cloud = _with_tasks(cloud, np.flatnonzero(stays), again.take(stays))
     rival = np.where((gaps > CLEAR_GAP)[:, None], np.nan, whole.theta)
-    better = Found(cloud.take(displaced), np.ones(np.count_nonzero(displaced), bool), rival[displaced])
+    better = Found(
+        cloud.take(displaced), np.ones(np.count_nonzero(displaced), bool), rival[displaced]
+    )
     unscreened = without_remote_rows(found.state, clouds._replace(whiteners=0 * clouds.whiteners))
     return _replaced(found._replace(state=unscreened), tasks[displaced], better)
 

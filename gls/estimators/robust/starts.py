@@ -28,7 +28,19 @@ def bare_state(source: Source, owners: Indices, theta: Floats) -> State:
     least = np.full(count, LEAST_SCATTER)
     narrowing = narrowing_for(_rows(source, owners) - table.n_free)
     scatter, (pooled, real, loss, definite) = np.ones(copies.shape), np.zeros((4, count))
-    return State(owners, copies, theta, scatter, pooled, least, narrowing, real, loss, definite)
+    return State(
+        owners,
+        copies,
+        theta,
+        scatter,
+        pooled,
+        least,
+        narrowing,
+        real,
+        loss,
+        loss + np.inf,
+        definite,
+    )
 
 
 def within_limits(source: Source, state: State) -> State:
@@ -67,7 +79,7 @@ def with_median_scatter(source: Source, state: State, by_group: bool, overfit: b
     return state._replace(scatter=scatter, pooled_scatter=pooled)
 
 
-def with_effects(source: Source, state: State, vary: bool, clouds: Clouds | None) -> State:
+def with_effects(source: Source, state: State, vary: bool) -> State:
     """Return a start for groups with effects. Their offsets may be far larger than the noise."""
     shape, count = state.copies.shape, len(state.owners)
     state = state._replace(
@@ -76,7 +88,6 @@ def with_effects(source: Source, state: State, vary: bool, clouds: Clouds | None
         spreads=np.zeros((count, 2)),
         trust=np.ones((*shape, 2)),
     )
-    state = without_remote_rows(state, clouds)
     for done in range(ROUNDS):
         assert state.departures is not None and state.spreads is not None
         rows, edges = source.rows(state), _edges(source.lengths(state))
@@ -88,7 +99,7 @@ def with_effects(source: Source, state: State, vary: bool, clouds: Clouds | None
             state.spreads[:, 0] = np.square(state.departures[..., 0]).mean(axis=1)
         state = with_median_scatter(source, state, by_group=True, overfit=False)
         state = group_effects.advance(source, vary and done > 0, False, state)[0]
-    return state._replace(centres=None, whiteners=None)
+    return state
 
 
 def without_remote_rows(state: State, clouds: Clouds | None) -> State:
