@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gls.arrays import Floats, Indices, reciprocal
-from gls.estimators.robust.group_effects import LEAST_VARIATION
-from gls.estimators.robust.reliability import RIDGE, reliabilities
+from gls.estimators.robust.group_effects import LEAST_VARIATION, RIDGE
+from gls.estimators.robust.reliability import reliabilities
 from gls.estimators.robust.scatter import FINEST, LEAST_PRIOR
 from gls.estimators.robust.weighting import Weighting, narrowing_for
 from gls.families import as_family
@@ -125,7 +125,9 @@ def _with_effects(
     metric, reliability = invert(pooled)[:, None], np.eye(k)
     if noise[..., :-1, :-1].any():
         every = np.ones((count, groups))
-        reliability = reliabilities(spread, noise[..., :-1, :-1], dof * every, every, variances)
+        reliability = reliabilities(
+            spread, noise[..., :-1, :-1], dof * every, every, RIDGE * variances
+        )
     information = reliability @ spread @ reliability.mT
     raw, correction = reliability @ centred[..., :-1, :], reliability @ noise[..., :-1, :]
 
