@@ -46,8 +46,9 @@ def fit_with_errors(**arguments):
 
 def default(case, name="gls", **arguments):
     """The default method on a case, with any other arguments."""
-    call = partial(fit_with_errors, **case.arguments() | arguments)
-    return Runner(name, call, partial(checks.fit, case))
+    arguments = case.arguments() | arguments
+    call = partial(fit_with_errors, **arguments)
+    return Runner(name, call, partial(checks.default_fit, case, arguments))
 
 
 def checked_seconds(runner):
