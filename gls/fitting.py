@@ -103,8 +103,7 @@ def fit(
     sigma_obs : {"constant", "relative", "scaled"}, optional
         The observed spread: a constant, or a multiple of ``|y|`` or of sigma_mod. By default
         "relative" for "power", "scaled" for a law of your own on the linear scale, else
-        "constant". For "gls-robust",
-        "relative" makes the intrinsic scatter a fraction of the mean.
+        "constant". For "gls-robust", "relative" makes the intrinsic scatter a fraction of the mean.
     family : {"normal", "laplace", "logistic"} or Family, default "normal"
         The errors' distribution; see also `student_t`.
     fixed, bounds, start : dict, optional
@@ -206,7 +205,8 @@ def fit_many(
     Returns
     -------
     Fits
-        Each equals the `fit` of its own rows.
+        Each equals the `fit` of its own rows, except that a `scale` which is chosen from the data
+        is chosen once for all.
 
     Warns
     -----

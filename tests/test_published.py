@@ -179,6 +179,17 @@ def test_nist_nonlinear(data_dir, name, start):
     assert values(fit.stderr) == pytest.approx(errors, rel=1e-5)
 
 
+@pytest.mark.parametrize("start", [0, 1])
+@pytest.mark.parametrize("name", [*NIST_MODELS, "Eckerle4"])
+def test_nist_nonlinear_by_the_default_method(data_dir, name, start):
+    x, y, (*starts, certified, errors) = read_nist(data_dir, name)
+    given = {f"b{k + 1}": value for k, value in enumerate(starts[start])}
+    peak = "b1 / b2 * exp(-0.5 * ((x - b3) / b2)**2)"
+    fit = gls.fit(x, y, model=NIST_MODELS.get(name, peak), start=given)
+    assert (np.abs(values(fit.params) - certified) < 3 * errors).all()
+    assert fit.outliers.mean() < 0.1
+
+
 @pytest.mark.parametrize("m", [1, 3])
 def test_tls_is_orthogonal_distance_regression(sample, m):
     rows = sample(80, m)

@@ -49,7 +49,7 @@ def of_values(weakness: Weakness | None, law: Law, points: Floats) -> Growth:
         return Growth()
     signal, noise = (law.variance(points, own) for own in weakness[:2])
     ends = law.predict(points, law.theta + np.outer([-NUDGE, NUDGE], weakness.bias))
-    low, high = np.log(ends) if law.model.logs_x or law.model.logs_y else ends
+    low, high = np.log(ends) if law.model.is_multiplicative else ends
     return _growth(signal, noise, np.nan_to_num(high - low) / (2 * NUDGE), weakness.rows)
 
 

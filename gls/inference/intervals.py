@@ -102,7 +102,7 @@ def new_rows(
         read_error_bar(y_err, variables[-1], reader, None, "y_err"),
     ]
     parts, x_errors = np.zeros((len(names), len(mean))), np.zeros(points.shape)
-    gain = mean / law.predict(points) if model.logs_x else 1  # of a group's own line over the law
+    gain = mean / law.predict(points) if model.is_multiplicative else 1  # of a group's own line
     for j, (variable, bar) in enumerate(zip(variables, given, strict=True)):
         is_y = variable is variables[-1]
         if (y_err if is_y else x_err) is None:
@@ -123,7 +123,7 @@ def new_rows(
     if x_err is not None and scatter.corrects_measured_x and x_errors.any():
         shift, known = _toward_centre(law, scatter, cloud, points, x_errors, parts)
         variance = scatter.factor[group] * (explained - known) + scatter.extra[group] * unit
-        if not (model.logs_x or model.logs_y):
+        if not model.is_multiplicative:
             return mean + shift, variance
         return mean * np.exp(shift / mean), variance * np.exp(2 * shift / mean)
     return mean, scatter.factor[group] * explained + scatter.extra[group] * unit
@@ -155,7 +155,7 @@ class Spread(NamedTuple):
     model: Model
     family: Family
     mean: Floats
-    lines: Sequence[Variance]  # of the value, or a power law's log; the widest interval is taken
+    lines: Sequence[Variance]  # of the value, or a factor's log; the widest interval is taken
     row: Variance | None  # of a new row about it, in the user's units
     growth: fieller.Growth = fieller.Growth()  # of the line's variance, in a confidence interval
 
@@ -166,7 +166,7 @@ class Spread(NamedTuple):
         noise = np.zeros(len(mean))
         if row is not None:
             tails = self.family.quantile(tail) / FAMILIES["normal"].quantile(tail)
-            noise = row.size * tails**2 / (mean**2 if model.logs_x else 1)
+            noise = row.size * tails**2 / (mean**2 if model.is_multiplicative else 1)
         widths, shares = np.zeros(len(mean)), np.ones(len(mean))
         for own, dof in self.lines:
             share = np.divide(own, own + noise, np.ones(len(mean)), where=noise > 0)
@@ -179,7 +179,7 @@ class Spread(NamedTuple):
         below = above = widths
         if np.any(self.growth.growth):
             below, above = self.growth.reach(quantile, (widths / quantile) ** 2)
-        if not model.logs_x:
+        if not model.is_multiplicative:
             return mean - below, mean + above
         if row is None or model.logs_y:
             return mean * np.exp(-below), mean * np.exp(above)
@@ -209,7 +209,7 @@ class Spread(NamedTuple):
 
         mean = self.mean.reshape(shape)
         side = np.where(limit >= mean, 1, -1)
-        if self.model.logs_x:  # its intervals stop at zero
+        if self.model.is_multiplicative:  # its intervals stop at zero
             limit = np.where(limit > 0, limit, -np.inf)
 
         def distance(end: Floats) -> Floats:

@@ -57,7 +57,7 @@ class Law:
         return self.model.formula.mean(self._normalisation, theta, points, self.workers)
 
     def variance(self, points: Floats, covariance: Floats) -> Floats:
-        """Return the variance that theta's covariance gives the value, or a power law's log."""
+        """Return the variance that theta's gives the value; its log, if `is_multiplicative`."""
         return self.model.formula.variance(self._normalisation, self.theta, points, covariance)
 
     def slope(self, points: Floats, j: int, errors: Floats) -> Floats:

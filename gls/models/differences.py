@@ -147,7 +147,7 @@ class Differences:
         derivatives[:, self._softened] = 0
         for above, below in self._sides:
             bends = np.abs(above[0] + below[0] - 2 * self._middle[0])
-            derivatives[:, bends > KINK * np.abs(above[0] - below[0]).max()] = 0
+            derivatives[:, bends > KINK * np.abs(above[0] - below[0]).max(initial=0)] = 0
 
         def change(moments: Floats) -> float:
             return float(np.vdot(moments[:2] - self._middle[:2], derivatives))

@@ -59,7 +59,7 @@ class Formula(ABC):
     def variance(
         self, normalisation: Normalisation, theta: Floats, points: Floats, covariance: Floats
     ) -> Floats:
-        """Return the variance that theta's covariance gives the value, or a power law's log."""
+        """Return the variance that theta's gives the value; its log, if x or y is in logs."""
 
     @abstractmethod
     def slope(

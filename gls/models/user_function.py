@@ -59,6 +59,8 @@ class UserFunction(SuppliedFormula):
         steps = self.to_natural(normalisation, (axes * np.sqrt(np.maximum(values, 0))).T * errors)
         natural = self.to_natural(normalisation, theta)
         changes = self.function.changes(points, natural, ERROR_STEP * steps) / ERROR_STEP
+        if self.logs_y:
+            changes /= self.mean(normalisation, theta, points, 1)
         return np.square(changes).sum(axis=0)
 
     def slope(

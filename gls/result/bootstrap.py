@@ -124,7 +124,7 @@ class Bootstrap(PresentableBootstrap):
         if self._groups:
             points, shape = self._law.read(x)
             value = self._law.predict(points).reshape(shape)
-            if self.model.logs_x or self.model.logs_y:
+            if self.model.is_multiplicative:
                 ends = np.exp(self._widened(np.log(ends), np.log(value), level))
             else:
                 ends = self._widened(ends, value, level)

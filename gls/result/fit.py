@@ -327,7 +327,7 @@ class Fit(PresentableFit):
         return self._solution("Reading or plotting the rows").measurements()
 
     def conf_int(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
-        """Return each parameter's confidence interval. A prefactor's is formed in logs.
+        """Return each parameter's confidence interval. A factor's is formed in logs.
 
         Parameters
         ----------
@@ -341,8 +341,8 @@ class Fit(PresentableFit):
         values, reaches = self._values(), self._reaches(level) * [[-1], [1]]
         with np.errstate(all="ignore"):  # an unverified prefactor may be 0 or infinite
             ends = values + reaches
-            if self.model.logs_x:
-                ends[:, 0] = values[0] * np.exp(reaches[:, 0])
+            factors = self.model.factors
+            ends[:, factors] = values[factors] * np.exp(reaches[:, factors])
         return self._by_name([(low, high) for low, high in ends.T.tolist()])
 
     @takes_named_points
@@ -594,7 +594,8 @@ class Fit(PresentableFit):
         seed : int or numpy.random.Generator, optional
             The same seed gives the same samples for any `workers` and `executor`.
         resample : {"rows", "clusters", "groups"}, optional
-            What is drawn. By default clusters if the fit has them, else rows, within each group.
+            What is drawn. By default whole groups if the fit has `group_effects`; else clusters if
+            it has them, or rows, within each group.
         workers : int, optional
             Threads; by default all usable cores.
         executor : concurrent.futures.Executor or dask.distributed.Client, optional
@@ -659,12 +660,11 @@ class Fit(PresentableFit):
 
     @np.errstate(all="ignore")  # an unverified fit may have any covariance
     def _reaches(self, level: float) -> Floats:
-        """Return how far each parameter's interval reaches down and up; a prefactor's in logs."""
+        """Return how far each parameter's interval reaches down and up; a factor's in logs."""
         findings, rows = self._findings, self._estimate.law.natural_map()[0]
         dof = intervals.combination_dof(findings.covariance, findings.dof_parts, rows)
         errors = np.array(list(self.stderr.values()))
-        if self.model.logs_x:
-            errors[0] /= self._values()[0]
+        errors[self.model.factors] /= self._values()[self.model.factors]
         quantile = intervals.student_quantile(dof, level)
         reaches = np.array([quantile * errors] * 2)
         if findings.weakness is not None:

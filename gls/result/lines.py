@@ -1,7 +1,7 @@
 """The line on which new rows lie: the law, a group's own line, or that of a group not yet seen.
 
 Groups are given by position, one for each point; `NEW` stands for one that the fit did not see.
-Variances are those of the value, or of a power law's log.
+Variances are those of the value, or of its log if the model `is_multiplicative`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -105,7 +105,7 @@ class Lines(NamedTuple):
         dof = max(len(effects.offsets) - 1, 1)
         if self.law.model.is_built_in:
             return Variance(self.law.variance(points, effects.new_group), dof)
-        return Variance((effects.offset_spread * _offset_gains(self.law, points)) ** 2, dof)
+        return Variance(np.full(points.shape[1], effects.offset_spread**2), dof)
 
     def _of_own_lines(self, effects: GroupEffects, points: Floats, groups: Indices) -> Floats:
         law, found = self.law, np.empty(len(groups))
@@ -113,7 +113,7 @@ class Lines(NamedTuple):
             order = np.argsort(groups, kind="stable")
             for own in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
                 found[own] = law.variance(points[:, own], effects.covariances[groups[own[0]]])
-            return found + (effects.offset_errors[groups] * _offset_gains(law, points)) ** 2
+            return found + effects.offset_errors[groups] ** 2
         gradients = _gradients(law, points)
         for part in _chunks(len(groups), len(law.theta) ** 2):
             matrices, vectors = effects.covariances[groups[part]], gradients[part]
@@ -125,11 +125,6 @@ def _either(is_new: Any, new: Variance, known: Variance) -> Variance:
     if np.all(is_new):
         return new
     return Variance(np.where(is_new, new.size, known.size), np.where(is_new, new.dof, known.dof))
-
-
-def _offset_gains(law: Law, points: Floats) -> Floats:
-    """Return the derivative of a function's value in its group's offset."""
-    return law.predict(points) if law.model.logs_y else np.ones(points.shape[1])
 
 
 def _gradients(law: Law, points: Floats) -> Floats:

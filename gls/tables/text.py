@@ -65,5 +65,6 @@ def _merit(reading: _Reading, wanted: Sequence[str]) -> tuple[int, ...]:
         sum(bool(positions_of(name, layout.names)) for name in wanted) if has_header else 0,
         2 * sum(map(bool, numbers)) > len(body),  # most lines are full rows that hold a number
         has_header,
+        has_header and len(layout.names) > 1,  # "a,b" over "1,2" is two columns, and not 1.2
         *(() if has_header else (sum(numbers), -layout.width)),
     )

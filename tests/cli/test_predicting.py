@@ -1,4 +1,5 @@
 import io
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -83,3 +84,16 @@ def test_machines_are_known_by_name_in_the_units_of_the_data(run, table, fit):
     for unit, shown in [(1, "15"), (1e6, "1.5e+07")]:
         gls.fit({"Ip": table.BT * unit}, table.PTHR, model="loglinear").save("current.json")
         assert f"at Ip = {shown}\n" in run("predict current.json --at ITER").out
+
+
+def test_many_groups_need_no_copy_of_the_points_each(run):
+    rows = gls.simulate.multi_machine([1.0], devices=1500, rows=3)
+    pd.DataFrame(rows).to_csv("rows.csv", index=False)
+    gls.fit("x1", "y", data=rows, model="loglinear", groups="device").save("many.json")
+    run("predict many.json --at x1=1")  # imports are not what is measured
+    tracemalloc.start()
+    outcome = run("predict many.json rows.csv --groups device --output out.csv")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert outcome == (0, "", "")
+    assert peak < 1500 * rows["y"].nbytes / 4

@@ -37,6 +37,9 @@ def test_a_level_is_one_more_exact_predictor(table, model, method):
     assert list(found.params) == list(params)
     assert found.params == pytest.approx(params, rel=1e-6)
     assert found.stderr == pytest.approx(errors, rel=1e-5)
+    ends = by_hand.conf_int()["wall[W]"]
+    ends = ends if model == "linear" else np.exp(ends)
+    assert found.conf_int()["wall[W]"] == pytest.approx(ends, rel=1e-5)
     for kind in "confidence", "prediction":
         expected = by_hand.interval(table, kind=kind, group=1)
         np.testing.assert_allclose(found.interval(table, kind=kind, group=1), expected, rtol=1e-5)

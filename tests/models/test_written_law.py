@@ -52,6 +52,21 @@ def test_on_the_log_scale_a_power_law_is_loglinear(sample, model, method):
     assert found.predict([4, 2]) == pytest.approx(built_in.predict([4, 2]), rel=1e-6)
 
 
+@pytest.mark.parametrize("model", [POWER, power])
+@pytest.mark.parametrize("group", [None, 1])
+def test_on_the_log_scale_intervals_are_factors(sample, model, group):
+    rows = sample(120, groups=8) | {"group_effects": "offsets"}
+    rows["y"] *= np.exp(np.random.default_rng(1).normal(0, 0.7, 120) + 0.5 * rows["groups"])
+    found, built_in = gls.fit(**rows, model=model, scale="log"), gls.fit(**rows, model="loglinear")
+    for options in {}, {"kind": "prediction"}, {"kind": "prediction", "x_err": "20%"}:
+        low, high = found.interval([4, 2], group=group, **options)
+        assert low > 0
+        assert (low, high) == pytest.approx(
+            built_in.interval([4, 2], group=group, **options), rel=0.05
+        )
+    assert found.probability([4, 2], below=0, group=group) == 0
+
+
 @pytest.mark.parametrize("model", [PLANE, plane])
 def test_a_plane_of_noisy_correlated_predictors_has_the_built_in_covariance(model):
     rng = np.random.default_rng(2)

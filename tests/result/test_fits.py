@@ -35,7 +35,8 @@ def assert_each_is_its_own_fit(rows, **options):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("model", ["loglinear", "power", power_law])
 def test_subsets_of_unequal_size(sample, method, model):
-    assert_each_is_its_own_fit(sample(len(BY)), method=method, model=model)
+    scale = "linear" if callable(model) else None
+    assert_each_is_its_own_fit(sample(len(BY)), method=method, model=model, scale=scale)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -258,6 +258,12 @@ def test_a_single_column(write):
     assert read_table(write("x\n1,5\n2,5\n"), ["x"])["x"].tolist() == [1.5, 2.5]
 
 
+def test_two_columns_of_whole_numbers_are_not_one_with_decimal_commas(write):
+    table = read_table(write("a,b\n1,2\n3,4\n"))
+    assert {name: own.tolist() for name, own in table.items()} == {"a": [1, 3], "b": [2, 4]}
+    assert read_table(write("x\n1,5\n2,5\n"))["x"].tolist() == [1.5, 2.5]
+
+
 def test_lines_left_out_are_announced(write):
     with pytest.warns(UserWarning, match="Line 2 .* units"):
         assert_clean(write(CLEAN.replace("\n", "\n,MA,s\n", 1)))
