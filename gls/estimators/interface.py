@@ -67,6 +67,7 @@ class GroupEffects:
     thetas: Floats  # (g, p): each group's own line. For a function, `offsets` is added to it
     covariances: Floats  # (g, p, p), of `thetas`. For a function, `offset_errors` is added
     new_group: Floats  # (p, p): of a new group's theta about the law. Unused for a function
+    offset_covariances: Floats | None = None  # (g, p): of a function's theta with each offset
 
 
 class Residuals(NamedTuple):

@@ -16,6 +16,7 @@ from gls.inference.law import Law
 from gls.result.record import Findings, GroupEffects
 
 NEW = -1
+NUDGE = 1e-4  # of a standard error: over it any law is straight
 CHUNK_NUMBERS = 1 << 20  # in the small matrices of the points that are handled together
 
 
@@ -112,13 +113,25 @@ class Lines(NamedTuple):
         if not law.model.is_built_in:
             order = np.argsort(groups, kind="stable")
             for own in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
-                found[own] = law.variance(points[:, own], effects.covariances[groups[own[0]]])
-            return found + effects.offset_errors[groups] ** 2
+                found[own] = _of_shifted_function(law, effects, points[:, own], groups[own[0]])
+            return np.maximum(found, 0)
         gradients = _gradients(law, points)
         for part in _chunks(len(groups), len(law.theta) ** 2):
             matrices, vectors = effects.covariances[groups[part]], gradients[part]
             found[part] = np.einsum("ni,nij,nj->n", vectors, matrices, vectors)
         return np.maximum(found, 0)
+
+
+def _of_shifted_function(law: Law, effects: GroupEffects, points: Floats, group: int) -> Floats:
+    """Return the variance of a function plus a group's offset, which takes up some of its error."""
+    error = effects.offset_errors[group]
+    apart = law.variance(points, effects.covariances[group]) + error**2
+    if effects.offset_covariances is None or not error > 0:
+        return apart
+    step = NUDGE * effects.offset_covariances[group] / error
+    ends = law.predict(points, np.array([law.theta - step, law.theta + step]))
+    low, high = np.log(ends) if law.model.logs_y else ends
+    return apart + error * (high - low) / NUDGE
 
 
 def _either(is_new: Any, new: Variance, known: Variance) -> Variance:

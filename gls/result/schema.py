@@ -225,6 +225,7 @@ EFFECTS = Record(
         "thetas": _array("g", "p"),
         "covariances": _array("g", "p", "p"),
         "new_group": _array("p", "p"),
+        "offset_covariances": Nullable(_array("g", "p")),
     },
     GroupEffects,
 )

@@ -58,12 +58,10 @@ def test_on_the_log_scale_intervals_are_factors(sample, model, group):
     rows = sample(120, groups=8) | {"group_effects": "offsets"}
     rows["y"] *= np.exp(np.random.default_rng(1).normal(0, 0.7, 120) + 0.5 * rows["groups"])
     found, built_in = gls.fit(**rows, model=model, scale="log"), gls.fit(**rows, model="loglinear")
-    for options in {}, {"kind": "prediction"}, {"kind": "prediction", "x_err": "20%"}:
-        low, high = found.interval([4, 2], group=group, **options)
-        assert low > 0
-        assert (low, high) == pytest.approx(
-            built_in.interval([4, 2], group=group, **options), rel=0.05
-        )
+    for kind in "confidence", "prediction":
+        point = {"x": [4, 2], "group": group, "kind": kind}
+        assert found.interval(**point) == pytest.approx(built_in.interval(**point), rel=1e-3)
+    assert found.interval(**point, x_err="20%")[0] > 0
     assert found.probability([4, 2], below=0, group=group) == 0
 
 

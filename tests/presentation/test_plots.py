@@ -15,6 +15,7 @@ plt = pytest.importorskip("matplotlib.pyplot")
 
 @pytest.fixture(autouse=True)
 def close_figures():
+    plt.close("all")  # those that other tests left
     yield
     plt.close("all")
 

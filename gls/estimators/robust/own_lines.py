@@ -56,4 +56,5 @@ def describe(source: Source, state: State, kind: str, covariance: Floats) -> Gro
         thetas,
         covariances,
         new_group,
+        -unit * kept[:, None] * (design[:, own] @ covariance) if source.is_supplied else None,
     )
