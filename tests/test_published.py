@@ -6,6 +6,7 @@ import numpy as np
 import odrpack
 import pandas as pd
 import pytest
+from scipy import optimize
 import statsmodels.api as sm
 from astropy.table import Table
 from scipy.optimize import curve_fit
@@ -163,6 +164,8 @@ NIST_MODELS = {
     "Misra1a": lambda x, b1, b2: b1 * (1 - np.exp(-b2 * x)),
     "Chwirut2": lambda x, b1, b2, b3: np.exp(-b1 * x) / (b2 + b3 * x),
     "DanWood": lambda x, b1, b2: b1 * x**b2,
+    "Eckerle4": lambda x, b1, b2, b3: b1 / b2 * np.exp(-0.5 * ((x - b3) / b2) ** 2),
+    "Bennett5": lambda x, b1, b2, b3: b1 * (b2 + x) ** (-1 / b3),
     "Thurber": lambda x, b1, b2, b3, b4, b5, b6, b7: (
         np.polyval([b4, b3, b2, b1], x) / np.polyval([b7, b6, b5, 1], x)
     ),
@@ -180,14 +183,25 @@ def test_nist_nonlinear(data_dir, name, start):
 
 
 @pytest.mark.parametrize("start", [0, 1])
-@pytest.mark.parametrize("name", [*NIST_MODELS, "Eckerle4"])
+@pytest.mark.parametrize("name", [name for name in NIST_MODELS if name != "Bennett5"])
 def test_nist_nonlinear_by_the_default_method(data_dir, name, start):
     x, y, (*starts, certified, errors) = read_nist(data_dir, name)
     given = {f"b{k + 1}": value for k, value in enumerate(starts[start])}
-    peak = "b1 / b2 * exp(-0.5 * ((x - b3) / b2)**2)"
-    fit = gls.fit(x, y, model=NIST_MODELS.get(name, peak), start=given)
+    fit = gls.fit(x, y, model=NIST_MODELS[name], start=given)
     assert (np.abs(values(fit.params) - certified) < 3 * errors).all()
     assert fit.outliers.mean() < 0.1
+
+
+@pytest.mark.parametrize(("start", "y_err"), [(0, None), (1, None), (2, 0.00186)])
+def test_the_default_follows_a_narrow_curved_valley(data_dir, start, y_err):
+    """Bennett5 has outliers, one of 6.5 sigma, so the certified fit of all rows is no yardstick."""
+    x, y, starts = read_nist(data_dir, "Bennett5")
+    given = {f"b{k + 1}": value for k, value in enumerate(starts[start])}
+    fit = gls.fit(x, y, y_err=y_err, model=NIST_MODELS["Bennett5"], start=given)
+    assert np.flatnonzero(fit.outliers).tolist() == [0, 1, 49]
+    kept = ~fit.outliers
+    plain = optimize.curve_fit(NIST_MODELS["Bennett5"], x[kept], y[kept], starts[2], maxfev=10**5)[0]
+    assert (np.abs(values(fit.params) - plain) < values(fit.stderr)).all()
 
 
 @pytest.mark.parametrize("m", [1, 3])

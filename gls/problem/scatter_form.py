@@ -31,7 +31,8 @@ def choose_scatter(linear: Table, logged: Table | None, has_offsets: bool) -> st
     The tables hold the same rows on the two scales; there is no log of a y that is not positive.
     """
     misfits = np.zeros(3)
-    linear, logged = _sample(linear), logged and _sample(logged)
+    size = max(linear.sample_size, logged.sample_size if logged else 0)  # so that both have one sample
+    linear, logged = _sample(linear, size), logged and _sample(logged, size)
     for k in np.flatnonzero(linear.totals[:, 0]).tolist():
         found = _misfits(_rows(linear, k), logged and _rows(logged, k), has_offsets)
         if np.isfinite(found).any():
@@ -42,8 +43,8 @@ def choose_scatter(linear: Table, logged: Table | None, has_offsets: bool) -> st
     return "relative" if relative + CLEAR < log else "log"
 
 
-def _sample(table: Table) -> Table:
-    return table.part(0, min(table.n_problems, MOST_SUBSETS)).sample()
+def _sample(table: Table, size: int) -> Table:
+    return table.part(0, min(table.n_problems, MOST_SUBSETS))._replace(sample_size=size).sample()
 
 
 def _misfits(plain: _Rows, logs: _Rows | None, has_offsets: bool) -> list[float]:

@@ -32,7 +32,7 @@ State = TypeVar("State", bound=Any)
 @np.errstate(all="ignore")
 def relax(
     propose: Callable[[State], tuple[State, Floats]],
-    repair: Callable[[State], State],
+    land: Callable[[State, State, bool], State],
     state: State,
     tolerance: float,
     effort: Effort,
@@ -40,12 +40,13 @@ def relax(
     """Return where each task ended, and whether that is a fixed point.
 
     `propose` returns the next state, and each task's move as a vector in units of `tolerance`.
-    `repair` brings a state that went past its proposal back within its limits.
+    `land` takes a state, the end of a straight move from it, and whether any task went past its
+    proposal; it returns where the move really ends.
     """
     count = len(state[0])
     final, converged = state.take(np.arange(count)), np.zeros(count, bool)
     tasks, shares, retreats = np.arange(count), np.ones(count), np.zeros(count)
-    before, last_moves, slack = state, None, effort.slack
+    before, aimed, last_moves, slack = state, state, None, effort.slack
     for iteration in range(effort.max_iterations if count else 0):
         target, moves = propose(state)
         sizes, leaps = np.sqrt(np.vecdot(moves, moves)), shares
@@ -57,15 +58,15 @@ def relax(
         # A last, whole step lands exactly on any bound that the solution lies on.
         leaps = np.where(arrived & (shares > LAST_STEP), 1, leaps)
         moved = _between(state, target, leaps)
-        if leaps.max() > 1:
-            moved, moves = repair(moved), np.where((leaps > 1)[:, None], np.nan, moves)
+        if has_leapt := leaps.max() > 1:
+            moves = np.where((leaps > 1)[:, None], np.nan, moves)
         lost = ~np.isfinite(sizes)
         retreats = (retreats + (1 if iteration else MOST_RETREATS)) * lost
         if np.count_nonzero(lost):
             shares = np.where(lost, shares * SHRINKAGE / RECOVERY, shares)
-            moved = _choose(lost, _between(before, state, np.full(len(lost), SHRINKAGE)), moved)
+            moved = _choose(lost, _between(before, aimed, np.full(len(lost), SHRINKAGE)), moved)
             state = _choose(lost, before, state)
-        before, state, last_moves = state, moved, moves
+        before, aimed, state, last_moves = state, moved, land(state, moved, has_leapt), moves
         ended = arrived | (retreats >= MOST_RETREATS)
         if iteration + 1 == effort.max_iterations or effort.threads.failures:
             ended[:] = True
@@ -79,7 +80,8 @@ def relax(
                     whole[tasks[done]] = own.take(done, 0)
             if not len(going):
                 break
-            state, before, last_moves = state.take(going), before.take(going), moves[going]
+            before, aimed, state = (own.take(going) for own in (before, aimed, state))
+            last_moves = moves[going]
             tasks, shares, retreats = tasks[going], shares[going], retreats[going]
     return final, converged
 

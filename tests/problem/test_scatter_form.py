@@ -73,3 +73,13 @@ def test_the_radial_acceleration_relation_in_dex(data_dir):
     y = np.log10(10**x / -np.expm1(-np.sqrt(10**x / 1.2e-10)))
     found = gls.fit(10 ** rng.normal(x, x_err), 10 ** rng.normal(y, y_err), model=law, **errors)
     assert abs(found.params["g"] - 1.2e-10) < 3 * found.stderr["g"] < 0.05e-10
+
+
+def test_the_scales_are_compared_on_one_sample():
+    """In logs many rows set the power; on the original scale only the few largest do."""
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 0.8, (3000, 2))
+    y = (2 * x[:, 0] ** 1.5 + x[:, 1]) * rng.lognormal(0, 0.05, 3000)
+    found = gls.fit(x, y, model=lambda x, a, b, power: a * x[0] ** power + b * x[1], start={"power": 1.6})
+    assert found.model.scale == "log"
+    assert found.params["power"] == pytest.approx(1.5, abs=0.02)

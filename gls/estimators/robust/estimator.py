@@ -24,6 +24,7 @@ from gls.models.interface import Link
 from gls.problem.clustering import group_clustering, stated_clustering
 from gls.problem.problem import Problem
 from gls.problem.table import Table
+from gls.solver.matrices import outer
 from gls.solver.points import Effort, Points, join
 from gls.threads import SERIAL, Threads
 
@@ -118,7 +119,7 @@ class Robust(Estimator):
                 state = _state(best.take(problems), True)
                 own = group_errors.covariance(source, state, clusters, plan.effects == "slopes")
                 found.matrix[problems], found.dof[problems] = own
-        return found
+        return found._replace(matrix=found.matrix + _doubt_from_rival(best))
 
     @np.errstate(all="ignore")
     def precision(self, problem: Problem, best: Points, threads: Threads) -> Precision:
@@ -127,8 +128,11 @@ class Robust(Estimator):
         source = self._source(problem.table, threads)
         clusters = None if problem.clusters is None else stated_clustering(problem)
         if plan.effects == "none":
-            return row_errors.precision(source, state, clusters)
-        return group_errors.precision(source, state, clusters, plan.effects == "slopes")
+            found = row_errors.precision(source, state, clusters)
+        else:
+            found = group_errors.precision(source, state, clusters, plan.effects == "slopes")
+        matrix = found.covariance.matrix + _doubt_from_rival(best)[0]
+        return found._replace(covariance=found.covariance._replace(matrix=matrix))
 
     @np.errstate(all="ignore")
     def covariance_by_group(self, problem: Problem, best: Points, threads: Threads) -> Covariance:
@@ -270,6 +274,12 @@ class Robust(Estimator):
             {name: arrays[name] for name in BY_GROUP if name in arrays},
             {name: arrays[name] for name in BY_TASK if name in arrays} | {"rival": found.rival},
         )
+
+
+def _doubt_from_rival(best: Points) -> Floats:
+    """Return the covariance of an even choice between two solutions: two errors reach the other."""
+    half = np.nan_to_num(best.by_task["rival"] - best.theta) / 2
+    return outer(half, half)
 
 
 def _state(points: Points, has_effects: bool) -> State:

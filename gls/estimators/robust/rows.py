@@ -205,7 +205,7 @@ class Source:
             pieces[:, 1] += PIECE * (
                 np.arange(len(pieces)) - (counts.cumsum() - counts).repeat(counts)
             )
-            np.minimum(pieces[:, 2], pieces[:, 1] + PIECE, pieces[:, 2])
+            pieces[:, 2] = np.minimum(pieces[:, 2], pieces[:, 1] + PIECE)
         return pieces
 
     def _calls(self, state: State, pieces: Indices) -> Iterator[tuple[tuple[Any, ...], int, int]]:

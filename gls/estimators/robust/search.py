@@ -7,6 +7,7 @@ import numpy as np
 
 from gls.arrays import Floats, Indices, Mask
 from gls.estimators.robust import group_effects, one_law
+from gls.estimators.robust.curves import bent
 from gls.estimators.robust.remote_rows import Clouds, find_clouds
 from gls.estimators.robust.rows import Source, State
 from gls.estimators.robust.scatter import FINEST, LEAST_SCATTER
@@ -53,7 +54,7 @@ class Plan(NamedTuple):
             advance = partial(group_effects.advance, source, self.effects == "slopes", True)
             tolerance = EFFECTS_TOLERANCE
         state = state._replace(allowed_loss=np.full(len(state.owners), np.inf))
-        state, converged = relax(advance, partial(within_limits, source), state, tolerance, effort)
+        state, converged = relax(advance, partial(_land, source), state, tolerance, effort)
         return state, converged & (state.definite > 0.5)
 
     def probe(self, source: Source, state: State) -> tuple[Floats, Floats]:
@@ -70,6 +71,11 @@ class Plan(NamedTuple):
         definite = (diagonal(inverse) >= 0).all(axis=1, keepdims=True)
         errors = np.sqrt(diagonal(covariance) / state.narrowing[:, None] + FINEST)
         return apply(inverse, score), np.where(definite, errors, np.nan)
+
+
+def _land(source: Source, start: State, end: State, has_leapt: bool) -> State:
+    end = within_limits(source, end) if has_leapt else end
+    return bent(source, start, end) if source.is_supplied else end
 
 
 class Found(NamedTuple):
