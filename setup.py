@@ -42,7 +42,7 @@ class BuildKernels(build_ext):
         """Turn the Cython sources into C, then build them."""
         from Cython.Build import cythonize
 
-        self.parallel = min(self.parallel or os.cpu_count() or 1, MOST_PROCESSES)
+        self.parallel = min(self.parallel or os.process_cpu_count() or 1, MOST_PROCESSES)
         translated = cythonize(
             self.extensions,
             nthreads=self.parallel,

@@ -24,13 +24,13 @@ from gls.result.leave_one_out import LeaveOneOut
 from gls.result.storage import load
 from gls.selection.result import Selection
 from gls.selection.search import select
+lazy from gls.tables import read_table
 
 if TYPE_CHECKING:
     from gls import fusion as fusion
     from gls import reference as reference
     from gls import simulate as simulate
     from gls import sklearn as sklearn
-    from gls.tables import read_table
 
 __all__ = [
     "Bootstrap",
@@ -66,10 +66,4 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name in ("fusion", "reference", "simulate", "sklearn"):
         return importlib.import_module(f"gls.{name}")
-    if name == "read_table":
-        return importlib.import_module("gls.tables").read_table
     raise AttributeError(f"module 'gls' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})

@@ -1,18 +1,16 @@
 """Array types and small helpers, shared by every layer."""
 
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Mask: TypeAlias = NDArray[np.bool_]
-
-Array = TypeVar("Array", bound=NDArray[Any])
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
 
 
-def read_only(array: Array) -> Array:
+def read_only[Array: NDArray[Any]](array: Array) -> Array:
     """Lock an array that an immutable result hands out."""
     array.flags.writeable = False
     return array

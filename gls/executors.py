@@ -14,6 +14,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+lazy import concurrent.futures
+lazy import tempfile
 
 from gls.exceptions import InputError, import_extra
 from gls.threads import SERIAL, Threads
@@ -43,8 +45,6 @@ def run_on(
 
 
 def _route(executor: Any) -> Callable[..., Any]:
-    import concurrent.futures  # slow to import, as is tempfile
-
     if isinstance(executor, concurrent.futures.ThreadPoolExecutor):
         return _on_threads
     if isinstance(executor, concurrent.futures.Executor):
@@ -63,8 +63,6 @@ def _on_threads(executor: Any, function: Work, shared: Any, jobs: Batch) -> Iter
 
 
 def _on_processes(executor: Any, function: Work, shared: Any, jobs: Batch) -> Iterator[Batch]:
-    import tempfile
-
     parcel, arrays = _pack(function, shared, pickle.dumps)
     # Windows cannot delete a file that the batches still running after an error have mapped.
     with tempfile.TemporaryDirectory(prefix="gls-", ignore_cleanup_errors=True) as folder:
@@ -97,8 +95,6 @@ def _on_dask(client: Any, function: Work, shared: Any, jobs: Batch) -> Iterator[
 
 
 def _completed(executor: Any, task: Callable[[Batch], Batch], batches: Iterable[Batch]) -> Any:
-    import concurrent.futures
-
     futures = []
     try:
         for batch in batches:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy import special
 
 from gls.arrays import Floats
 from gls.exceptions import InputError, unknown_name
@@ -50,8 +51,6 @@ class Family:
 
     def quantile(self, probability: float) -> float:
         """Return an upper quantile at unit standard deviation."""
-        from scipy import special
-
         if self.df is not None:
             return float(special.stdtrit(self.df, probability)) * math.sqrt(1 - 2 / self.df)
         if self.name == "laplace":

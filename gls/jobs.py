@@ -5,18 +5,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from gls.exceptions import import_extra
 from gls.executors import run_on
 from gls.threads import MOST_SHARE, SERIAL, Threads
 
-Shared = TypeVar("Shared")
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
-
-def run_jobs(
+def run_jobs[Shared, Job, Result](
     function: Callable[[Shared, Job, Threads], Result],
     shared: Shared,
     jobs: Sequence[Job],

@@ -117,7 +117,7 @@ class Objective:
         self._idle.append(own)
         return matrix
 
-    def _evaluate(self, theta: Any, second: bool) -> "_Buffers":
+    def _evaluate(self, theta: Any, second: bool) -> _Buffers:
         theta = np.asarray(theta, np.float64)
         if theta.shape != self._origin.shape:
             raise InputError(

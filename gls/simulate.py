@@ -300,7 +300,7 @@ def errors_in_variables(
 def _generator(seed: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"seed is a whole number from 0 up, not {seed!r}.") from None
 
 
@@ -313,7 +313,7 @@ def _count(value: int, what: str) -> int:
 def _deviations(value: ArrayLike, shape: tuple[int, ...], what: str) -> Floats:
     try:
         values = np.broadcast_to(value, shape).astype(np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{what} must be numbers that broadcast to shape {shape}.") from None
     if not ((values >= 0) & (values < np.inf)).all():
         raise InputError(f"{what} is a standard deviation, so finite and not negative.")

@@ -7,15 +7,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self
+lazy from concurrent.futures import ThreadPoolExecutor
 
 from gls.exceptions import InputError
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 LEAST_SHARE = 1 << 15  # rows that repay waking a thread
 MOST_SHARE = 1 << 17  # rows in one call to a kernel, so that Ctrl-C is seen soon
@@ -23,8 +18,7 @@ MOST_SHARE = 1 << 17  # rows in one call to a kernel, so that Ctrl-C is seen soo
 
 def usable_cores() -> int:
     """Return the cores that this process may run on, within its quota and OMP_NUM_THREADS."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    limits = [len(affinity(0)) if affinity else os.cpu_count() or 1, *cpu_quotas()]
+    limits = [os.process_cpu_count() or 1, *cpu_quotas()]
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()  # the outermost level
     if asked.isdecimal() and int(asked) > 0:
         limits.append(int(asked))
@@ -69,7 +63,7 @@ class Threads:
         self._pool: ThreadPoolExecutor | None = None
         self.failures: list[BaseException] = []  # a job that sees one may as well give up
 
-    def alone(self) -> "Threads":
+    def alone(self) -> Threads:
         """Return one thread, for a job that should still learn of another's failure."""
         single = Threads(1)
         single.failures = self.failures
@@ -88,13 +82,13 @@ class Threads:
         """The most threads that may run."""
         return self._workers or usable_cores()
 
-    def map(self, function: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    def map[Job, Result](
+        self, function: Callable[[Job], Result], jobs: Sequence[Job]
+    ) -> list[Result]:
         """Return the function of each job, in order."""
         if len(jobs) < 2 or self.count == 1:
             return [function(job) for job in jobs]
         if self._pool is None:
-            from concurrent.futures import ThreadPoolExecutor  # slow to import
-
             self._pool = ThreadPoolExecutor(self.count - 1)
         results: list[Any] = [None] * len(jobs)
         queue = deque(enumerate(jobs))
@@ -118,7 +112,9 @@ class Threads:
             helper.result()
         return results
 
-    def split(self, function: Callable[[int, int], Result], count: int, rows: int) -> list[Result]:
+    def split[Result](
+        self, function: Callable[[int, int], Result], count: int, rows: int
+    ) -> list[Result]:
         """Call `function(first, last)` on ranges that cover `count` items of `rows` rows in all."""
         if rows < 2 * LEAST_SHARE:
             return [function(0, count)]

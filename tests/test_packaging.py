@@ -136,7 +136,7 @@ def test_the_stubs_match_the_extensions(name):
 
 def test_a_build_stays_within_the_largest_pool_that_windows_allows(monkeypatch):
     asked = {}
-    monkeypatch.setattr(os, "cpu_count", lambda: 128)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 128)
     monkeypatch.setattr("Cython.Build.cythonize", lambda _, **options: asked.update(options) or [])
     command = runpy.run_path(ROOT / "setup.py")["BuildKernels"](setuptools.Distribution())
     command.extensions = []

@@ -6,9 +6,9 @@ import numpy as np
 import odrpack
 import pandas as pd
 import pytest
-from scipy import optimize
 import statsmodels.api as sm
 from astropy.table import Table
+from scipy import optimize
 from scipy.optimize import curve_fit
 
 import gls
@@ -200,7 +200,9 @@ def test_the_default_follows_a_narrow_curved_valley(data_dir, start, y_err):
     fit = gls.fit(x, y, y_err=y_err, model=NIST_MODELS["Bennett5"], start=given)
     assert np.flatnonzero(fit.outliers).tolist() == [0, 1, 49]
     kept = ~fit.outliers
-    plain = optimize.curve_fit(NIST_MODELS["Bennett5"], x[kept], y[kept], starts[2], maxfev=10**5)[0]
+    plain = optimize.curve_fit(NIST_MODELS["Bennett5"], x[kept], y[kept], starts[2], maxfev=10**5)[
+        0
+    ]
     assert (np.abs(values(fit.params) - plain) < values(fit.stderr)).all()
 
 

@@ -124,7 +124,7 @@ def test_bad_workers_are_refused(sample, workers):
 
 @pytest.mark.parametrize(("asked", "cores"), [("1", 1), ("3,2", 3), ("99", 8), ("", 8), ("0", 8)])
 def test_omp_num_threads_limits_the_default_but_not_workers(monkeypatch, asked, cores):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 8)
     monkeypatch.setattr("gls.threads.cpu_quotas", lambda: (12,))
     monkeypatch.setenv("OMP_NUM_THREADS", asked)
     assert (Threads(None).count, Threads(5).count) == (cores, 5)

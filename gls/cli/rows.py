@@ -30,7 +30,7 @@ class Rows(NamedTuple):
     origins: Mapping[tuple[str, str], str] = {}  # see in_file_columns
 
     @classmethod
-    def whole(cls, path: str, columns: dict[str, NDArray[Any]]) -> "Rows":
+    def whole(cls, path: str, columns: dict[str, NDArray[Any]]) -> Rows:
         """Return all the rows of a file."""
         return cls(path, columns, columns, np.ones(len(next(iter(columns.values()))), bool))
 
@@ -39,7 +39,7 @@ class Rows(NamedTuple):
         """Each row's number in the file, counted from 1 below the header."""
         return np.flatnonzero(self.kept) + 1
 
-    def take(self, chosen: Mask) -> "Rows":
+    def take(self, chosen: Mask) -> Rows:
         """Return some of these rows."""
         if chosen.all():
             return self

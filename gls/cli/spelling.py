@@ -4,14 +4,12 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from gls.exceptions import InputError, unknown_name
 from gls.families import FAMILIES, Family, student_t
 from gls.problem.restrictions import Constraint
 from gls.tables.source import positions_of
-
-T = TypeVar("T")
 
 _UNSIGNED = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _NUMBER = rf"[-+]?{_UNSIGNED}"
@@ -88,7 +86,7 @@ def once_each(names: Sequence[str], flag: str) -> None:
             raise InputError(f"{flag} gives {name} twice; give it once.")
 
 
-def by_name(
+def by_name[T](
     texts: Sequence[str], valid: Sequence[str], flag: str, read: Callable[[str, str], T]
 ) -> dict[str, T]:
     """Return the values of some NAME=VALUE, several of which may be joined by commas."""

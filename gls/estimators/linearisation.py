@@ -1,7 +1,6 @@
 """A sum to second order at each problem's minimum."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from gls.threads import Threads
 
 LOG_SIGMAS = "log_sigmas"  # in `Points.by_group`
 KEPT_CHUNKS = 4  # so few are kept between passes, and not computed again
-
-Result = TypeVar("Result")
 
 
 def evaluator_at(table: Table, criterion: Criterion, best: Points) -> Evaluator:
@@ -54,7 +51,7 @@ class Linearisation:
         """Return how theta answers a change in the gradient."""
         return self.inverse(self.hessian)
 
-    def map(self, function: Callable[[ScoredChunk], Result]) -> list[Result]:
+    def map[Result](self, function: Callable[[ScoredChunk], Result]) -> list[Result]:
         """Return the function of every chunk of rows, with its design and its scores."""
         source = self.table, self._evaluator, self._threads, self.sigma_response
         if self.table.starts[-1] > KEPT_CHUNKS * CHUNK:

@@ -6,7 +6,7 @@ divided by 1 - leverage for a row, multiplied by (I - A M)^-1 for a cluster with
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,9 +21,6 @@ HEAVY = 0.02  # a cluster with less leverage is corrected by that scalar, and er
 MOST_LEVERAGE = 0.98  # a cluster that alone sets a parameter says nothing of its error
 # A row's leverage is unusual from twice the mean, the customary mark, but within these limits.
 UNUSUAL_LEVERAGE = 0.2, 0.9
-
-
-Result = TypeVar("Result")
 
 
 class Scores(NamedTuple):
@@ -56,7 +53,7 @@ class Linearised(Protocol):
     def inverse(self, matrices: Floats) -> Floats:
         """Return each problem's inverse on the directions that its equalities leave free."""
 
-    def map(self, function: Callable[[ScoredChunk], Result]) -> list[Result]:
+    def map[Result](self, function: Callable[[ScoredChunk], Result]) -> list[Result]:
         """Return the function of every chunk of rows, in order."""
 
 

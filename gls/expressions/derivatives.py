@@ -51,7 +51,9 @@ def _change(f: Node, changes: list[Node], relatives: list[Node]) -> Node:
             return _over(_minus(changes[0], times(f, changes[1])), b)
         case operation, arguments if operation in _PARTIALS:
             product = _steep_times if operation in _STEEP_AT_ZERO else times
-            return reduce(plus, map(product, _PARTIALS[operation](f, *arguments), changes))
+            return reduce(
+                plus, map(product, _PARTIALS[operation](f, *arguments), changes, strict=True)
+            )
     return ZERO
 
 

@@ -15,7 +15,7 @@ class Node:
     """An operation on other nodes, or a leaf: a "number", a "text", a "name" or a "label"."""
 
     operation: str
-    arguments: tuple["Node", ...] = ()
+    arguments: tuple[Node, ...] = ()
     value: Any = None  # of a leaf: the constant, or the name of the numbers or labels
 
     @property

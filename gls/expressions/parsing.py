@@ -131,7 +131,7 @@ def _read(text: str) -> tuple[ast.expr, dict[int, Node], int]:
             raise _too_deep(position) from None
         reason = error.msg if "closed" in error.msg or "match" in error.msg else "it is incomplete"
         raise _Fault(reason, position) from None
-    except (RecursionError, MemoryError):  # how Python's parser reports its own limit on depth
+    except RecursionError, MemoryError:  # how Python's parser reports its own limit on depth
         raise _too_deep(0) from None
     return tree, leaves, indent
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy import special
 
 from gls.arrays import Floats, Indices, reciprocal
 from gls.estimators.interface import Covariance, Weakness
@@ -36,8 +37,6 @@ def upper_tail(level: float) -> float:
 
 def student_quantile(dof: Any, level: float) -> Any:
     """Return the half-width of a central interval, in standard errors."""
-    from scipy import special
-
     return special.stdtrit(dof, upper_tail(level))
 
 
@@ -47,7 +46,7 @@ class Variance(NamedTuple):
     size: Floats
     dof: Any
 
-    def plus(self, other: "Variance") -> "Variance":
+    def plus(self, other: Variance) -> Variance:
         """Return the variance of the sum of two independent terms."""
         total = self.size + other.size
         share = np.divide(self.size, total, np.ones(len(total)), where=total > 0)
@@ -205,8 +204,6 @@ class Spread(NamedTuple):
     @np.errstate(all="ignore")
     def _chance_above(self, limit: Floats, shape: tuple[int, ...]) -> Floats:
         """Return the tail of the interval that ends at the limit."""
-        from scipy import special
-
         mean = self.mean.reshape(shape)
         side = np.where(limit >= mean, 1, -1)
         if self.model.is_multiplicative:  # its intervals stop at zero
@@ -284,8 +281,6 @@ def wald_test(
     constraints: Any,
 ) -> WaldTest:
     """Test equalities that the fit did not impose."""
-    from scipy import special
-
     stated = read_constraints(constraints, law.model)
     if not stated:
         raise InputError("test needs a gls.Constraint, or a list of them.")

@@ -25,7 +25,7 @@ class Law:
     workers: int | None = field(default=None, compare=False)  # as given to the fit
 
     @classmethod
-    def of(cls, model: Model, table: Table, theta: Floats, workers: int | None = None) -> "Law":
+    def of(cls, model: Model, table: Table, theta: Floats, workers: int | None = None) -> Law:
         """Return the law of a table's one problem."""
         units = None if table.parameter_sizes is None else table.parameter_sizes[0]
         return cls(model, theta, table.centres[0], table.scales[0], units, workers)

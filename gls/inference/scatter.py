@@ -7,6 +7,7 @@ here comes from the residuals.
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy import special
 
 from gls.arrays import Floats, Mask, reciprocal
 from gls.estimators.interface import Estimator, Residuals
@@ -53,8 +54,6 @@ class Scatter:
 @np.errstate(all="ignore")  # an unverified fit may be infinitely far off
 def measure_excess(problem: Problem, residuals: Residuals) -> Excess:
     """Return the root-mean-square of residual / sigma_mod, less the outliers of a robust method."""
-    from scipy import special
-
     residual, variance, weight, rejected, *_ = residuals
     used = ~rejected & (variance > 0) & (weight > 0)
     count = np.count_nonzero(used)

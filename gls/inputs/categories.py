@@ -20,7 +20,7 @@ class Category(NamedTuple):
     definition: Definition | None = None
 
     @classmethod
-    def of(cls, name: str, labels: Labels, definition: Definition | None) -> "Category":
+    def of(cls, name: str, labels: Labels, definition: Definition | None) -> Category:
         """Return the category that has these labels."""
         return cls(name, tuple(map(_text, labels.names.tolist())), definition)
 

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pyarrow
+lazy import pyarrow.compute
 
 from gls.arrays import Floats, Indices, Mask
 from gls.exceptions import InputError, unknown_name
@@ -96,7 +98,7 @@ def as_numbers(value: Any, what: str) -> Floats:
         array = np.where(mask, np.nan, array if array.dtype.kind in "fiub" else array.astype("O"))
     try:
         return array.astype(np.float64, copy=not array.flags.aligned)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return _convert_entries(array, what)
 
 
@@ -109,8 +111,6 @@ def plain_arrow(value: Any) -> Any:
         value = getattr(value, "array", value).__arrow_array__()
     if not hasattr(type(value), "dictionary_encode"):
         return None
-    import pyarrow.compute  # pyarrow is loaded already, as the caller holds one of its columns
-
     if pyarrow.types.is_run_end_encoded(value.type):
         return pyarrow.compute.run_end_decode(value)
     if pyarrow.types.is_dictionary(value.type):
@@ -121,8 +121,6 @@ def plain_arrow(value: Any) -> Any:
 
 def _without_views(kind: Any) -> Any:
     """Return an Arrow type that all of Arrow's functions take."""
-    import pyarrow
-
     plain = {"string_view": pyarrow.large_string(), "binary_view": pyarrow.large_binary()}
     return plain.get(str(kind), kind)
 
@@ -153,7 +151,7 @@ def _convert_entries(array: NDArray[Any], what: str) -> Floats:
     for index, entry in np.ndenumerate(array.astype(object)):
         try:
             numbers[index] = np.nan if is_missing(entry) else float(entry)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             where = f"{name_rows(np.array(index[:1]))} holds" if index else "it is"
             raise InputError(f"{what} must hold numbers, but {where} {entry!r:.60}.") from None
     return numbers
@@ -177,7 +175,7 @@ def in_unit(value: Any, unit: str | None, what: str) -> Floats:
     try:
         with np.errstate(all="ignore"):
             zero, factor = own.to(unit or "", [0.0, 1.0])
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         zero = factor = np.nan
     if zero != 0:  # only a multiple converts an error as it does a value
         raise InputError(

@@ -129,7 +129,7 @@ def read_dataset(
         None,
         limits,
         [category(name, own) for name, own in _named(categories)],
-        list(map(reader.define, variables, texts)),
+        list(map(reader.define, variables, texts, strict=True)),
     )
     checks += errors.checks + later
     if not all_within([own.values for own in checks], [own.floor for own in checks], threads):
@@ -159,7 +159,7 @@ def with_level_columns(dataset: Dataset) -> Dataset:
     values = [own for kind, labels in dataset.categories for own in indicators(labels.codes, kind)]
     absent = [None] * len(names)
     return dataset._replace(
-        variables=[*x, *map(Column, names, values, absent), y],
+        variables=[*x, *map(Column, names, values, absent, strict=True), y],
         errors=[*dataset.errors[:-1], *absent, dataset.errors[-1]],
         definitions=[*dataset.definitions[:-1], *absent, dataset.definitions[-1]],
         correlations=[

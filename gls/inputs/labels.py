@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import polars
 
 from gls._kernels import rows
 from gls.arrays import Indices, Mask
@@ -18,7 +19,7 @@ class Labels(NamedTuple):
     names: NDArray[Any]
     complete: bool = True
 
-    def take(self, keep: Mask) -> tuple["Labels", Indices]:
+    def take(self, keep: Mask) -> tuple[Labels, Indices]:
         """Return the kept rows' labels, and the old code of each label that remains."""
         remaining = encode(self.codes[keep], "labels")
         return Labels(remaining.codes, self.names[remaining.names]), remaining.names
@@ -92,8 +93,6 @@ def _code_by_appearance(value: Any, what: str) -> tuple[Indices, NDArray[Any]]:
 
 
 def _polars_codes(value: Any) -> Any:
-    import polars  # already loaded, as the caller holds one of its columns
-
     if value.dtype == polars.String:
         value = value.cast(polars.Categorical)
     # Nulls turn integers into floats, which cannot tell large identifiers apart; ranks are small.

@@ -153,7 +153,8 @@ def _program(form: _Form, kind: str) -> StagedProgram:
         doubled = [times(2, own) for own in errors]
         d_mean = [in_theta(mean, k) for k in indices]
         d_variance = [
-            plus(_sum(list(map(times, doubled, noise[k]))), with_y(bends[k])) for k in indices
+            plus(_sum(list(map(times, doubled, noise[k], strict=True))), with_y(bends[k]))
+            for k in indices
         ]
         outputs += d_mean + d_variance
         if kind == "values_and_noise":

@@ -44,7 +44,7 @@ class Function:
     witness: tuple[Floats, Floats, Floats] | None = field(default=None, compare=False)
 
     @classmethod
-    def of(cls, call: Callable[..., Any], flat: bool, arguments: Sequence[Argument]) -> "Function":
+    def of(cls, call: Callable[..., Any], flat: bool, arguments: Sequence[Argument]) -> Function:
         """Return the function with these parameters. Its other arguments keep their defaults."""
         name, names = name_of(call), tuple(own.name for own in arguments)
         if isinstance(call, np.vectorize) and not (call.otypes or call.signature):
@@ -57,7 +57,7 @@ class Function:
     @classmethod
     def inspect(
         cls, call: Callable[..., Any], flat: bool, x: Sequence[Floats], named: Sequence[str]
-    ) -> "Function":
+    ) -> Function:
         """Read the signature. An argument that works only as a whole number is an option."""
         arguments = read_arguments(call, named)
         whole = [own for own in arguments if isinstance(own.default, int)]
@@ -73,7 +73,7 @@ class Function:
             arguments = [own for own in arguments if own not in options] or arguments
         return cls.of(call, flat, arguments)
 
-    def witnessed(self, x: Floats, parameters: Floats) -> "Function":
+    def witnessed(self, x: Floats, parameters: Floats) -> Function:
         """Return the function with a record of some of its values, unless they cannot change."""
         if reads_only_its_arguments(self.call):
             return self
@@ -89,7 +89,7 @@ class Function:
         floor = UNCHANGED * np.nan_to_num(np.abs(values), posinf=0).mean()
         return not np.allclose(self(x, parameters), values, UNCHANGED, floor, True)
 
-    def unchanged(self) -> "Function":
+    def unchanged(self) -> Function:
         """Return the function, or refuse to go on with one that has changed since the fit."""
         if self.has_changed:
             raise InputError(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+lazy from scipy import optimize
 
 from gls.arrays import Floats, Indices, Mask, reciprocal
 from gls.models.amplitudes import Amplitudes
@@ -131,8 +132,6 @@ class RoughFit:
         most_calls: int = MOST_CALLS,
         tolerance: float = CLOSE,
     ) -> Floats:
-        from scipy import optimize
-
         parameters = self._inside(start).copy()
         if not 0 < len(moved) <= len(self.y):
             return parameters

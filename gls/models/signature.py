@@ -36,7 +36,7 @@ def read_arguments(call: Callable[..., Any], named: Sequence[str]) -> list[Argum
     try:
         inner = call.pyfunc if isinstance(call, np.vectorize) else call
         _, *listed = inspect.signature(inner).parameters.values()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         listed = []
     found: list[Argument] = []
     for k, own in enumerate(listed):

@@ -47,7 +47,9 @@ def fit_report(fit: FitView) -> Report:
         values = [parameter(fit.model, name, rival[name], own) for name, own in fit.stderr.items()]
         parameters = parameters.beside("another law", values)
     if opinion:
-        parameters = parameters.beside("gls-robust", map(measured, opinion.params, opinion.stderr))
+        parameters = parameters.beside(
+            "gls-robust", map(measured, opinion.params, opinion.stderr, strict=True)
+        )
     return Report(
         f"{fit.method} fit of {subject(fit)}{family}",
         verdicts.verdicts(fit),

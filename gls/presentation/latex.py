@@ -53,7 +53,7 @@ class Typeset(str):
     source: str
 
     @classmethod
-    def of(cls, text: str, source: str) -> "Typeset":
+    def of(cls, text: str, source: str) -> Typeset:
         """Return the cell."""
         cell = cls(text)
         cell.source = source

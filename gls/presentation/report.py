@@ -59,12 +59,12 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[Cell]]
     footer: int = 0  # the last rows, which LaTeX rules off from the rest
 
-    def beside(self, heading: str, cells: Iterable[Cell]) -> "Table":
+    def beside(self, heading: str, cells: Iterable[Cell]) -> Table:
         """Return the table with one more column."""
         rows = [[*row, cell] for row, cell in zip(self.rows, cells, strict=True)]
         return Table([*self.header, heading], rows, self.footer)
 
-    def transposed(self) -> "Table":
+    def transposed(self) -> Table:
         """Return the table with its rows as columns."""
         header, *rows = zip(self.header, *self.rows, strict=True)
         return Table(["", *map(str, header[1:])], rows)
@@ -74,7 +74,7 @@ class Table(NamedTuple):
         columns = zip(self.header, *self.rows, strict=True)
         return [max(len(show(cell)) for cell in column) for column in columns]
 
-    def folded(self, room: int, show: Callable[[Cell], str] = str) -> list["Table"]:
+    def folded(self, room: int, show: Callable[[Cell], str] = str) -> list[Table]:
         """Return the table in parts of at most `room` characters, each with the first column."""
         first, *widths = self.widths(show)
         parts, used = [[0]], first

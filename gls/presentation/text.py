@@ -37,7 +37,9 @@ def formula(law: Formula) -> str:
 def _table(table: Table) -> str:
     first, *widths = table.widths()
     lines = [
-        "  ".join([str(name).ljust(first), *map(str.rjust, map(str, cells), widths)]).rstrip()
+        "  ".join(
+            [str(name).ljust(first), *map(str.rjust, map(str, cells), widths, strict=True)]
+        ).rstrip()
         for name, *cells in [table.header, *table.rows]
     ]
     lines.insert(1, "  ".join("-" * width for width in [first, *widths]))

@@ -41,7 +41,7 @@ class Problem(NamedTuple):
             return by_slot[..., : self.table.most_rows]
         return by_slot.take(self.slots, -1)
 
-    def member(self, k: int) -> "Problem":
+    def member(self, k: int) -> Problem:
         """Return one subset of a batch as a problem of its own."""
         assert self.subsets is not None
         assert self.slots is not None

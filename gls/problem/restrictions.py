@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import linprog
 
 from gls.arrays import Floats
 from gls.exceptions import InputError
@@ -41,7 +42,7 @@ class Constraint:
         object.__setattr__(self, "coefficients", numbers)
         object.__setattr__(self, "equals", _number(self.equals, "Constraint's equals"))
 
-    def for_model(self, model: Model) -> "Constraint":
+    def for_model(self, model: Model) -> Constraint:
         """Return the equality to impose on a model. `gls.fusion.kadomtsev` adapts itself here."""
         return self
 
@@ -199,8 +200,6 @@ def restrict(table: Table, restrictions: Restrictions) -> Table:
 
 
 def _refuse_infeasible(equalities: Floats, box: Floats) -> None:
-    from scipy.optimize import linprog
-
     found = linprog(
         np.zeros(box.shape[1]),
         A_eq=equalities[:, :-1],
@@ -233,7 +232,7 @@ def _interval(pair: Any, what: str) -> tuple[float, float]:
         high = math.inf if high is None else float(high)
         if low < high:
             return low, high
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(
         f"{what} must be (low, high) with low < high, and None for no bound; got {pair!r}."

@@ -31,7 +31,9 @@ def choose_scatter(linear: Table, logged: Table | None, has_offsets: bool) -> st
     The tables hold the same rows on the two scales; there is no log of a y that is not positive.
     """
     misfits = np.zeros(3)
-    size = max(linear.sample_size, logged.sample_size if logged else 0)  # so that both have one sample
+    size = max(
+        linear.sample_size, logged.sample_size if logged else 0
+    )  # so that both have one sample
     linear, logged = _sample(linear, size), logged and _sample(logged, size)
     for k in np.flatnonzero(linear.totals[:, 0]).tolist():
         found = _misfits(_rows(linear, k), logged and _rows(logged, k), has_offsets)

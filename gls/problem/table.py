@@ -185,7 +185,7 @@ class Table(NamedTuple):
             return self.columns[column, starts[0] : starts[-1]]
         return np.repeat(self.levels[first:last, term], np.diff(starts))
 
-    def part(self, first: int, last: int) -> "Table":
+    def part(self, first: int, last: int) -> Table:
         """Return a range of the problems, sharing the columns."""
         low, high = self.segments[first], self.segments[last]
         segments, sizes = self.segments[first : last + 1] - low, self.sizes[low:high]
@@ -201,24 +201,24 @@ class Table(NamedTuple):
             **by_problem,
         )
 
-    def sample(self) -> "Table":
+    def sample(self) -> Table:
         """Return the table, or if it is large, rows enough for a start."""
         return (
             self.thinned(np.minimum(self.rows(), 2 * self.sample_size)) if self.is_large else self
         )
 
-    def thinned(self, quotas: Indices, threads: Threads = SERIAL) -> "Table":
+    def thinned(self, quotas: Indices, threads: Threads = SERIAL) -> Table:
         """Return a sample of so many rows from each problem. It keeps every segment."""
         return self._picked(self.segments, quotas, threads)
 
-    def capped(self, most: int) -> "Table":
+    def capped(self, most: int) -> Table:
         """Return a sample of at most so many rows of each group, if that is much smaller."""
         quotas = np.minimum(self.sizes, most)
         if 2 * quotas.sum() > self.sizes.sum():
             return self
         return self._picked(np.arange(len(quotas) + 1), quotas, SERIAL)
 
-    def _picked(self, edges: Indices, quotas: Indices, threads: Threads) -> "Table":
+    def _picked(self, edges: Indices, quotas: Indices, threads: Threads) -> Table:
         """Return a sample with a quota of rows from the segments between each two edges."""
         picks, starts, sizes = rows.pick_rows(self.starts, self.sizes, edges, quotas)
         columns = rows.aligned_columns(len(self.columns), starts[-1])
@@ -231,7 +231,7 @@ class Table(NamedTuple):
             columns=columns, starts=starts, sizes=sizes, most_rows=int(kept.max()), totals=totals
         )
 
-    def without(self, segment: int) -> "Table":
+    def without(self, segment: int) -> Table:
         """Return the one problem with a segment emptied, sharing the columns."""
         sizes = self.sizes.copy()
         sizes[segment] = 0

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from gls.arrays import Floats
 from gls.reference.rows import Rows
@@ -61,8 +62,6 @@ class Sum:
     @np.errstate(all="ignore")  # a trial point may overflow
     def minimum(self, start: Floats) -> Floats:
         """Return the minimum that descent from a point reaches."""
-        from scipy.optimize import minimize
-
         point = minimize(self.value, start, jac=self.gradient, method="BFGS").x
         for _ in range(POLISHING_STEPS):
             point = point - np.linalg.solve(self.hessian(point), self.gradient(point))

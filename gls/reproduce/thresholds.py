@@ -64,7 +64,7 @@ def threshold(
         fits = compare(list(THRESHOLD_PREDICTORS), "PTHR", list(printed), **options)
         rows: list[Sequence[Cell]] = []
         for method, fit in fits.items():
-            ours = [*map(measured, fit.params.values(), fit.stderr.values())]
+            ours = [*map(measured, fit.params.values(), fit.stderr.values(), strict=True)]
             rows.append([f"{method.upper()}, paper", *printed[method].split()])
             rows.append([f"{method.upper()}, ours", *ours, *map(significant, fit.predict(ITER))])
         if truth:

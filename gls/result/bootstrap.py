@@ -179,7 +179,7 @@ def bootstrap(
         raise InputError(f"n is the number of replicates, from 1 to {MAX_REPLICATES:,}; got {n!r}.")
     try:
         entropy = np.random.default_rng(seed).integers(1 << 63, size=2).tolist()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"seed is a whole number from 0 up, or a NumPy generator; got {seed!r}."
         ) from None

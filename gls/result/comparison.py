@@ -30,7 +30,7 @@ class Comparison(PresentableComparison, Mapping[str, Fit]):
         """After `leave_one_out`, each fit's study, with its `score`."""
         return self._held_out and dict(self._held_out)
 
-    def leave_one_out(self, **options: Any) -> "Comparison":
+    def leave_one_out(self, **options: Any) -> Comparison:
         """Return the comparison with each fit's error in predicting a group from the others.
 
         Parameters
@@ -44,7 +44,7 @@ class Comparison(PresentableComparison, Mapping[str, Fit]):
 
     def labelled(
         self, symbols: Mapping[str, str] | None = None, units: Mapping[str, str] | None = None
-    ) -> "Comparison":
+    ) -> Comparison:
         """Return the comparison with symbols and units, as for `Fit.labelled`."""
         names = {
             key: (*fit.model.predictors, fit.model.response, *fit.model.parameters)

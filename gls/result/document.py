@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
+lazy import hashlib
+lazy import json
 
 import numpy as np
 
@@ -35,16 +37,11 @@ def make_document(estimate: Estimate, entries: Mapping[str, Any]) -> dict[str, A
 
 def to_json(content: Any) -> str:
     """Return documents as strict JSON."""
-    import json
-
     return json.dumps(content, indent=1, allow_nan=False) + "\n"
 
 
 def checksum(body: dict[str, Any]) -> str:
     """Return a digest of the values, which survives another layout, key order, or 1 for 1.0."""
-    import hashlib
-    import json
-
     values = json.loads(json.dumps(body), parse_int=float)
     canonical = json.dumps(values, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(canonical.encode()).hexdigest()

@@ -4,7 +4,8 @@ import copy
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from gls.inference import diagnostics, fieller, intervals
 from gls.inference.covariance import user_covariance
 from gls.inference.law import user_values
 from gls.inputs.columns import column_names, in_unit
-from gls.lazy import lazy
 from gls.models.model import Model
 from gls.presentation.notation import Notation, read_notation
 from gls.problem.restrictions import Constraint, read_constraints
@@ -44,8 +44,6 @@ from gls.result.rounded_law import exactly_rounded, round_estimate
 from gls.result.solution import Solution
 
 UNDETERMINED_LEVEL = 0.95  # a parameter is undetermined if this interval has no ends
-
-Record = TypeVar("Record")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -490,7 +488,7 @@ class Fit(PresentableFit):
             [[name for name, own in far.beyond.items() if own[k]] for k in range(len(names))],
         )
 
-    def rounded(self, decimals: int) -> "Fit":
+    def rounded(self, decimals: int) -> Fit:
         """Return the law to print: rounded slopes, and the prefactor or intercept that suits them.
 
         Unlike a fit with `fixed` slopes it keeps this fit's uncertainty. Fixed values stay, and
@@ -513,7 +511,7 @@ class Fit(PresentableFit):
 
     def labelled(
         self, symbols: Mapping[str, str] | None = None, units: Mapping[str, str] | None = None
-    ) -> "Fit":
+    ) -> Fit:
         """Return this fit with symbols and units for its LaTeX tables and its plots.
 
         Parameters
@@ -647,13 +645,13 @@ class Fit(PresentableFit):
         kept = {name: getattr(self._findings, name) for name in schema.FINDINGS if name not in own}
         return make_document(self._estimate, own | kept)
 
-    @lazy
+    @cached_property
     def _rms(self) -> Rms | None:
         if self.rounding is not None and isinstance(self._findings, Solution):
             return measure_rms(self._estimate.law, self._findings.problem)
         return getattr(self._findings, "rms", None)
 
-    @lazy
+    @cached_property
     def _positions(self) -> dict[Any, int] | None:
         labels = self._findings.groups.labels
         return None if labels is None else {label: g for g, label in enumerate(labels)}
@@ -738,6 +736,6 @@ class Fit(PresentableFit):
         return solution
 
 
-def _handed_out(record: Record) -> Record:
+def _handed_out[Record](record: Record) -> Record:
     """Return a copy of a record of flat lists, by which a caller cannot change the fit."""
     return type(record)(**{name: copy.copy(own) for name, own in vars(record).items()})

@@ -1,6 +1,7 @@
 """The result of `gls.fit_many`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from gls.estimators.interface import Reported
 from gls.exceptions import InputError, unknown_name
 from gls.inference.covariance import user_covariance
 from gls.inference.law import user_values
-from gls.lazy import lazy
 from gls.models.model import Model
 from gls.problem.identifiability import explain_undetermined
 from gls.problem.problem import Problem
@@ -61,7 +61,7 @@ class Fits(Presentable):
         """The standard errors, by name."""
         return self._by_name(np.sqrt(np.abs(np.diagonal(self.cov, axis1=1, axis2=2))))
 
-    @lazy
+    @cached_property
     def cov(self) -> Floats:
         """Return the covariances, as (labels, parameters, parameters)."""
         problem = self._problem
@@ -90,7 +90,7 @@ class Fits(Presentable):
         """The fitted scales. With `groups`, read them from ``fits[label]``."""
         return self._single(self._reported.sigma_obs, "sigma_obs")
 
-    @lazy
+    @cached_property
     def intrinsic_scatter(self) -> Floats | None:
         """Return, for "gls-robust", the scatter beyond the error bars."""
         scatter = estimator_for(self._problem).intrinsic_scatter(self._problem, self._best, SERIAL)
@@ -125,20 +125,20 @@ class Fits(Presentable):
         solution = Solution(problem, point, self._workers)
         return Fit(solution.estimate(), solution)
 
-    @lazy
+    @cached_property
     def _positions(self) -> dict[Any, int]:
         return {label: k for k, label in enumerate(self.labels.tolist())}
 
-    @lazy
+    @cached_property
     def _reported(self) -> Reported:
         return estimator_for(self._problem).report(self._problem, self._best)
 
-    @lazy
+    @cached_property
     def _natural(self) -> Floats:
         table = self._problem.table
         return table.formula.to_natural(table.normalisation, self._best.theta)
 
-    @lazy
+    @cached_property
     def _values(self) -> Floats:
         problem = self._problem
         return read_only(user_values(problem.model, problem.restrictions, self._natural))

@@ -43,7 +43,7 @@ def _position(label: Any, positions: Mapping[Any, int] | None) -> int:
         raise InputError(f"group={label!r} needs a fit that was given groups=.")
     try:
         return positions[label.item() if isinstance(label, np.generic | np.ndarray) else label]
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise unknown_name("group (None means a new one)", label, positions) from None
 
 

@@ -2,11 +2,9 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from gls.exceptions import InputError
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def are_named(x: Any) -> bool:
@@ -29,7 +27,7 @@ def each_named(function: Callable[[Any], Any], points: Mapping[Any, Any]) -> dic
     return found
 
 
-def takes_named_points(method: Method) -> Method:
+def takes_named_points[Method: Callable[..., Any]](method: Method) -> Method:
     """Let a result's method of some points take named ones, and then answer with a dict."""
 
     @functools.wraps(method)

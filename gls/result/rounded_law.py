@@ -4,6 +4,7 @@ import dataclasses
 import numbers
 
 import numpy as np
+lazy from scipy.optimize import Bounds, LinearConstraint, milp
 
 from gls.arrays import Floats, Mask, reciprocal
 from gls.exceptions import InputError
@@ -105,8 +106,6 @@ def _meet(
     rows: Floats, values: Floats, target: Floats, whole: Mask, low: Floats, high: Floats
 ) -> Floats | None:
     """Return the point nearest the target that meets the equalities, with some entries whole."""
-    from scipy.optimize import Bounds, LinearConstraint, milp
-
     # The unknowns are the steps from `origin`, and then their distances from the target.
     origin, count = np.where(whole, target.round(), target), len(target)
     reach, ones, lacking = np.where(whole, REACH, np.inf), np.eye(count), values - rows @ origin

@@ -41,7 +41,7 @@ class Value(NamedTuple):
 class Many(NamedTuple):
     """A list whose length is a letter, or a letter plus one; any length without a letter."""
 
-    item: "Entry"
+    item: Entry
     length: str = ""
     build: Callable[[Any], Any] = list
 
@@ -49,27 +49,27 @@ class Many(NamedTuple):
 class ByName(NamedTuple):
     """An object whose keys are parameter names."""
 
-    item: "Entry"
+    item: Entry
 
 
 class Record(NamedTuple):
     """An object with fixed keys, which are the attributes of what `build` makes."""
 
-    fields: Mapping[str, "Entry"]
+    fields: Mapping[str, Entry]
     build: Callable[..., Any] = SimpleNamespace
 
 
 class Nullable(NamedTuple):
     """An entry that may be null."""
 
-    item: "Entry"
+    item: Entry
 
 
 class Since(NamedTuple):
     """A record's entry that came with a version, and its value in a file from before that."""
 
     version: int
-    item: "Entry"
+    item: Entry
     before: Any = None
 
 
@@ -105,7 +105,7 @@ def decode(entry: Entry, value: Any, where: str, sizes: Sizes, version: int) -> 
     if isinstance(entry, Value):
         try:
             return entry.decode(value)
-        except (ValueError, TypeError, OverflowError):
+        except ValueError, TypeError, OverflowError:
             raise ValueError(f"{where} should be {entry.meaning}, not {value!r:.40}") from None
     if isinstance(entry, Many):
         if not isinstance(value, list):

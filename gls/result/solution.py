@@ -1,5 +1,6 @@
 """A solved problem that still has its data. Each finding is computed once, on first use."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from gls.inference.diagnostics import Cloud, Influence, measure_cloud
 from gls.inference.law import Law, user_values
 from gls.inference.observations import measured_errors, measured_values
 from gls.inference.scatter import Excess, Scatter, measure_excess, measure_scatter
-from gls.lazy import lazy
 from gls.options import GROUP_EFFECTS
 from gls.problem.clustering import group_clustering, stated_clustering
 from gls.problem.problem import Problem
@@ -62,18 +62,18 @@ class Solution:
         for name in ("covariance", "effects", "between_groups", "residuals", "profile", "rms"):
             getattr(self, name)
 
-    @lazy
+    @cached_property
     def rms(self) -> Rms:
         """Return the RMS residual about the law."""
         return measure_rms(self.law, self.problem)
 
-    @lazy
+    @cached_property
     def residuals(self) -> Residuals:
         """Return the residuals, by slot."""
         with Threads(self.workers) as threads:
             return self.estimator.residuals(self.problem, self.best, threads)
 
-    @lazy
+    @cached_property
     def groups(self) -> Groups:
         """Return the groups' sizes and scales."""
         problem, sizes = self.problem, self.problem.table.sizes
@@ -85,12 +85,12 @@ class Solution:
             None if scatter is None else scatter[0, 0].tolist(),
         )
 
-    @lazy
+    @cached_property
     def _intrinsic_scatter(self) -> Floats | None:
         with Threads(self.workers) as threads:
             return self.estimator.intrinsic_scatter(self.problem, self.best, threads)
 
-    @lazy
+    @cached_property
     def _precision(self) -> Precision:
         with Threads(self.workers) as threads:
             return self.estimator.precision(self.problem, self.best, threads)
@@ -125,7 +125,7 @@ class Solution:
         """The theta of another solution that suits the rows about as well."""
         return self.estimator.rival(self.best)
 
-    @lazy
+    @cached_property
     def effects(self) -> GroupEffects | None:
         """Return how the groups differ from the law, if they may."""
         if self.problem.group_effects == "none":
@@ -133,7 +133,7 @@ class Solution:
         with Threads(self.workers) as threads:
             return self.estimator.effects(self.problem, self.best, self.covariance.matrix, threads)
 
-    @lazy
+    @cached_property
     def between_groups(self) -> Covariance | None:
         """Return the same with whole groups as the independent units, if there are two or more."""
         if len(self.problem.table.sizes) < 2:
@@ -142,22 +142,22 @@ class Solution:
             matrix, dof = self.estimator.covariance_by_group(self.problem, self.best, threads)
         return None if np.isnan(dof[0]) else Covariance(matrix[0], dof[0])
 
-    @lazy
+    @cached_property
     def excess(self) -> Excess:
         """Return the scatter beside the error bars."""
         return measure_excess(self.problem, self.residuals)
 
-    @lazy
+    @cached_property
     def scatter(self) -> Scatter:
         """Return the variance of a new row."""
         return measure_scatter(self.problem, self.estimator, self.residuals)
 
-    @lazy
+    @cached_property
     def cloud(self) -> Cloud:
         """Where the predictors lie."""
         return measure_cloud(self.problem)
 
-    @lazy
+    @cached_property
     def profile(self) -> Profile:
         """Return what the summary says about the data."""
         problem, outliers = self.problem, None
@@ -172,7 +172,7 @@ class Solution:
             None if scatter is None else scatter[1, 0].tolist(),
         )
 
-    @lazy
+    @cached_property
     def second_opinion(self) -> SecondOpinion | None:
         """Return the robust fit, for a "gls" fit, when it converges."""
         if self.estimator.second_opinion is None or self.problem.model.has_changed:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+lazy import json
 
 import numpy as np
 
@@ -51,8 +52,6 @@ def load(path: str | os.PathLike[str], model: Callable[..., Any] | None = None) 
     InputError
         If the file is damaged or from a newer version of gls, or `model` is not the one fitted.
     """
-    import json
-
     try:
         found = json.loads(Path(path).read_bytes(), parse_constant=_refuse_constant)
     except (ValueError, RecursionError) as error:

@@ -1,13 +1,13 @@
 """The result of `gls.select`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gls.arrays import Floats, Indices, Mask, read_only
-from gls.lazy import lazy
 from gls.presentation.plots.selection import plot_selection
 from gls.presentation.report import Report
 from gls.presentation.rounding import counted
@@ -68,7 +68,7 @@ class Selection(Reported):
         read_only(self.scores)
         read_only(self.sizes)
 
-    @lazy
+    @cached_property
     def subsets(self) -> list[tuple[str, ...]]:
         """Return every subset, the lowest score first."""
         return [self.subset(rank) for rank in range(len(self.scores))]

@@ -81,7 +81,7 @@ class _Means(NamedTuple):
     spread: Floats  # by fold: the variance of the offsets
     trust: Floats  # by fold and group
 
-    def step(self, within: Floats, penalty: Floats) -> tuple["_Means", Floats, Floats]:
+    def step(self, within: Floats, penalty: Floats) -> tuple[_Means, Floats, Floats]:
         """Return the next spread and trust, and the law and its covariance under these ones."""
         inverse = self.present / (self.spread + self.variances[:, None])
         weights, design = self.trust * inverse, self.values[..., :-1]

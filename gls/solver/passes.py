@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from gls.solver.evaluation import Evaluator, Rows
 from gls.threads import LEAST_SHARE, SERIAL, Threads
 
 CHUNK = 1 << 13  # slots: a chunk stays in cache, and memory does not grow with the rows
-
-Result = TypeVar("Result")
 
 
 class Chunk(NamedTuple):
@@ -25,7 +23,7 @@ class Chunk(NamedTuple):
     rows: Rows
 
 
-def map_chunks(
+def map_chunks[Result](
     function: Callable[[Chunk], Result],
     table: Table,
     evaluator: Evaluator,

@@ -40,7 +40,7 @@ class Points(NamedTuple):
     by_group: Mapping[str, Floats]
     by_task: Mapping[str, Floats]
 
-    def take(self, chosen: Indices | Mask) -> "Points":
+    def take(self, chosen: Indices | Mask) -> Points:
         """Return copies of some of the tasks."""
         tasks = chosen.nonzero()[0] if chosen.dtype == bool else chosen
         return Points(
@@ -53,15 +53,15 @@ class Points(NamedTuple):
             {name: own.take(tasks, 0) for name, own in self.by_task.items()},
         )
 
-    def repeat(self, task: int, count: int) -> "Points":
+    def repeat(self, task: int, count: int) -> Points:
         """Return copies of one task."""
         return self.take(np.full(count, task))
 
-    def reached(self, values: Floats, converged: Mask, ranks: Floats) -> "Points":
+    def reached(self, values: Floats, converged: Mask, ranks: Floats) -> Points:
         """Return the points with the outcome of an iteration that moved their arrays."""
         return Points(self.owners, self.theta, values, converged, ranks, *self[5:])
 
-    def member(self, task: int, n_groups: int) -> "Points":
+    def member(self, task: int, n_groups: int) -> Points:
         """Return one task, as the point of a table that holds its problem alone."""
         point = self.repeat(task, 1)
         by_group = {name: own[:, :n_groups].copy() for name, own in point.by_group.items()}

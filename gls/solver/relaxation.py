@@ -6,7 +6,7 @@ are lengthened only when they do lie on a line.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -26,11 +26,10 @@ MOST_RETREATS = 10  # in a row; each goes three quarters of the way back to wher
 PATIENCE, WEARY_SLACK = 100, 2e3
 
 # A named tuple of arrays by task, or None, with `take` and the names of its `unknowns`.
-State = TypeVar("State", bound=Any)
 
 
 @np.errstate(all="ignore")
-def relax(
+def relax[State: Any](
     propose: Callable[[State], tuple[State, Floats]],
     land: Callable[[State, State, bool], State],
     state: State,
@@ -105,7 +104,7 @@ def _by_task(values: Any, like: Floats) -> Any:
     return values.reshape((-1,) + (1,) * (like.ndim - 1))
 
 
-def _between(start: State, end: State, shares: Floats) -> State:
+def _between[State: Any](start: State, end: State, shares: Floats) -> State:
     if (shares == 1).all():
         return end
     rest, moved = 1 - shares, {}
@@ -116,6 +115,6 @@ def _between(start: State, end: State, shares: Floats) -> State:
     return end._replace(**moved)
 
 
-def _choose(chosen: Mask, one: State, other: State) -> State:
+def _choose[State: Any](chosen: Mask, one: State, other: State) -> State:
     pairs = zip(one, other, strict=True)
     return one._make(a if a is b else np.where(_by_task(chosen, a), a, b) for a, b in pairs)

@@ -14,7 +14,7 @@ MOST_DRAWS = 120  # times the share of outliers: beyond that, exact fits cost mo
 MOST_DRAWN, FEWEST_DRAWS = 40, 4  # with more parameters, hardly any draw is free of outliers
 
 
-def starts_for(table: Table, problems: Indices) -> "Starts":
+def starts_for(table: Table, problems: Indices) -> Starts:
     """Return the starts of some of a table's problems."""
     return (Starts if table.guesses is None else SuppliedStarts)(table, problems)
 

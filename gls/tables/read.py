@@ -222,7 +222,7 @@ def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
     """Report whatever stops the reading as an `InputError` that names the file."""
     try:
         yield
-    except (ImportError, MemoryError, Warning):
+    except ImportError, MemoryError, Warning:
         raise
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

@@ -3,15 +3,13 @@
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gls.arrays import Indices, Mask
 from gls.exceptions import InputError, import_extra, unknown_name
-
-T = TypeVar("T")
 
 
 class ReadOptions(NamedTuple):
@@ -114,7 +112,7 @@ def positions_of(name: str, names: Sequence[str]) -> list[int]:
     return exact or [i for i, other in enumerate(names) if other.casefold() == name.casefold()]
 
 
-def choose_sheet(tables: Mapping[str, T], sheet: str | None) -> T:
+def choose_sheet[T](tables: Mapping[str, T], sheet: str | None) -> T:
     """Return the table asked for, or the only one."""
     if sheet is not None:
         if sheet not in tables:
@@ -127,7 +125,7 @@ def choose_sheet(tables: Mapping[str, T], sheet: str | None) -> T:
     return next(iter(tables.values()))
 
 
-def by_title(tables: Sequence[tuple[str | None, T]]) -> dict[str, T]:
+def by_title[T](tables: Sequence[tuple[str | None, T]]) -> dict[str, T]:
     """Return tables by their titles or, unless each has one of its own, by number from 1."""
     titled = {title: table for title, table in tables if title}
     numbered = {str(number): table for number, (_, table) in enumerate(tables, start=1)}

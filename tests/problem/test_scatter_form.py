@@ -80,6 +80,8 @@ def test_the_scales_are_compared_on_one_sample():
     rng = np.random.default_rng(0)
     x = rng.lognormal(0, 0.8, (3000, 2))
     y = (2 * x[:, 0] ** 1.5 + x[:, 1]) * rng.lognormal(0, 0.05, 3000)
-    found = gls.fit(x, y, model=lambda x, a, b, power: a * x[0] ** power + b * x[1], start={"power": 1.6})
+    found = gls.fit(
+        x, y, model=lambda x, a, b, power: a * x[0] ** power + b * x[1], start={"power": 1.6}
+    )
     assert found.model.scale == "log"
     assert found.params["power"] == pytest.approx(1.5, abs=0.02)

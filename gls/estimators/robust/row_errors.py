@@ -1,7 +1,6 @@
 """The covariance of one law's theta, from the scores of its rows or of their clusters."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -24,8 +23,6 @@ EVEN_DOF = 30.0
 REFUTING_DOF, REFUTING_GAP = 20.0, 3.09
 LEAST_SHOWN = 1e-3  # keeps the degrees of freedom of an exact fit finite
 
-Result = TypeVar("Result")
-
 
 class Linearisation:
     """The equations to first order, at one solution for each problem of a table."""
@@ -45,7 +42,7 @@ class Linearisation:
         """Return each problem's inverse on the directions that its equalities leave free."""
         return self._source.inverse(self._state.owners, matrices)
 
-    def map(self, function: Callable[[ScoredChunk], Result]) -> list[Result]:
+    def map[Result](self, function: Callable[[ScoredChunk], Result]) -> list[Result]:
         """Return the function of every chunk of rows, in order."""
         parts = np.split(self._pieces, np.flatnonzero(np.diff(self._pieces[:, 1] // PIECE)) + 1)
         if len(parts) <= KEPT_CHUNKS:

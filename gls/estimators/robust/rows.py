@@ -52,7 +52,7 @@ class State(NamedTuple):
         common = "theta", "scatter", "pooled_scatter", "narrowing", "real"
         return (*common, "departures", "fitted", "spreads", "trust")
 
-    def take(self, chosen: Indices | Mask | slice) -> "State":
+    def take(self, chosen: Indices | Mask | slice) -> State:
         """Return some of the tasks."""
         return State._make(None if own is None else own[chosen] for own in self)
 
@@ -84,7 +84,7 @@ class Sums(NamedTuple):
     bias: Floats  # p q
     mean_bias: Floats  # p^2 q
 
-    def total(self, copies: Floats) -> "Sums":
+    def total(self, copies: Floats) -> Sums:
         """Return the sums over all of each task's groups, as one group."""
         if copies.shape[1] == 1:
             return self
@@ -137,7 +137,7 @@ class Source:
         self._firsts = table.starts.take(segments, mode="clip")
         self._lengths = -(-self.sizes // LANES) * LANES
 
-    def on(self, table: Table) -> "Source":
+    def on(self, table: Table) -> Source:
         """Return the same for another table, such as a sample."""
         if table is self.table:
             return self

@@ -35,7 +35,7 @@ class Rows:
     note: str  # says when they are a sample
 
     @classmethod
-    def of(cls, fit: FitView) -> "Rows":
+    def of(cls, fit: FitView) -> Rows:
         """Return a fit's rows."""
         data = fit.measurements
         looks, names = _looks(data.groups, fit.groups.labels, fit.n)

@@ -1,9 +1,10 @@
 """The iteration to a root, and what is returned there."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.special import stdtrit
 
 from gls.arrays import Floats
 from gls.reference.covariance import Covariance
@@ -11,8 +12,6 @@ from gls.reference.robust.data import Data
 
 SHARE = 0.8  # of each step: whole ones can swing for ever
 TOLERANCE, MOST_STEPS = 1e-8, 2000  # on a step, beside the largest value that its unknown has had
-
-State = TypeVar("State", bound=Any)  # a named tuple of unknowns
 
 
 class Effects(NamedTuple):
@@ -54,7 +53,7 @@ def in_user_terms(
     )
 
 
-def iterate(advance: Callable[[State], State], state: State) -> State:
+def iterate[State: Any](advance: Callable[[State], State], state: State) -> State:
     """Return the state that `advance` leaves where it is."""
     sizes = np.zeros(len(state))
     for _ in range(MOST_STEPS):
@@ -69,6 +68,4 @@ def iterate(advance: Callable[[State], State], state: State) -> State:
 
 def quantile(dof: Floats | float) -> Floats:
     """Return the half-width of a 95 % interval, in standard errors."""
-    from scipy.special import stdtrit
-
     return stdtrit(dof, 0.975)
