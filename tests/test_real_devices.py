@@ -36,10 +36,7 @@ def test_no_law_without_a_device_is_absurd(left_out, name):
     assert left_out[name].largest_exponent < ABSURD
 
 
-ONLY_4_PERCENT = pytest.mark.xfail(strict=False, reason="it is 0.96 of least squares' error")
-
-
-@pytest.mark.parametrize("name", [pytest.param(NAMES[0], marks=ONLY_4_PERCENT), *NAMES[1:]])
+@pytest.mark.parametrize("name", NAMES)
 def test_a_device_is_predicted_better_than_by_least_squares(databases, left_out, name):
     assert left_out[name].error <= 0.95 * real.leave_out_each_device(databases[name], "OLS").error
 

@@ -197,8 +197,8 @@ class Sandwich:
 
         def informations(chunk: ScoredChunk) -> tuple[int, Floats]:
             own, rows = positions[clusters.of_slot[chunk.slots]], chunk.rows
-            first = own[own >= 0].min(initial=len(members))
-            count = max(own.max() + 1 - first, 0)
+            first = int(own[own >= 0].min(initial=len(members)))
+            count = max(int(own.max()) + 1 - first, 0)
             return first, _grams(rows.design, rows.fit_weight, own - first, count)
 
         information = np.zeros((len(members), *self.bread.shape[1:]))

@@ -118,7 +118,7 @@ def _against_fit(data: Any, fit: Fit, names: Mapping[str, str] | None, si: bool)
     *predictors, measured = np.broadcast_arrays(
         *(plasmas.read(text, unit) for (_, text), unit in zip(formulas, units, strict=True))
     )
-    missing = np.isnan(predictors).any(axis=0)
+    missing = np.isnan(np.array(predictors)).any(axis=0)
     points = {name: data[name] for name in column_names(data) or () if name not in further}
     points |= {  # a fit refuses gaps
         name: np.where(missing, 1.0, values)

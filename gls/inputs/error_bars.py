@@ -303,13 +303,12 @@ def _read_by_group(spec: ByGroup, variable: Column, groups: Labels | None, what:
     if groups is None:
         raise InputError(f"{what} is given by group, so groups= is needed too.")
     singles = [_read_single(spec, label, variable, what) for label in groups.names.tolist()]
-    values, kinds, dexes = (
-        map(np.array, zip(*singles, strict=True)) if singles else np.zeros((3, 0), bool)
-    )
+    table = np.array(singles, float).reshape(-1, 3)
+    values, kinds, dexes = table[:, 0].copy(), table[:, 1] > 0, table[:, 2] > 0
     in_dex = bool(dexes.any())
     if kinds.all() or not kinds.any():
         return ErrorBar(values, bool(kinds.any()), True, in_dex)
-    reference = np.where(kinds[groups.codes], np.abs(variable.values), 1)
+    reference = np.where(kinds[groups.codes], np.abs(variable.values), 1.0)
     return ErrorBar(values[groups.codes] * reference, in_dex=in_dex)
 
 

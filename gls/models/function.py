@@ -142,7 +142,7 @@ class Function:
         return ", ".join(f"{k}={v:.6g}" for k, v in zip(self.parameters, parameters, strict=True))
 
     @np.errstate(all="ignore")
-    def probe(self, x: Floats, parameters: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    def probe(self, x: Floats, parameters: Floats, sizes: Floats) -> tuple[Floats, float]:
         """Return a sample's rough derivatives in the parameters, and the mean's size there."""
         x = np.ascontiguousarray(x[:, :: 1 + x.shape[1] // PROBE_ROWS])
         mean = self(x, parameters)
@@ -200,7 +200,7 @@ class Function:
 
 
 @np.errstate(all="ignore")
-def _reach(slopes: Floats, size: Floats, sizes: Floats) -> Floats:
+def _reach(slopes: Floats, size: float, sizes: Floats) -> Floats:
     reach = size / np.abs(slopes).sum(axis=1)
     return np.where((reach > 0) & (reach < np.inf), reach, sizes)
 

@@ -51,6 +51,7 @@ class Plane(Formula):
         middle = level + gain * theta[..., :1]  # from there, large offsets do not cancel
         values = np.empty((*theta.shape[:-1], points.shape[1]))
 
+        @np.errstate(over="ignore")  # a steep law, far from its rows, is infinite
         def fill(first: int, last: int) -> None:
             for chunk in range(first, last):
                 part = slice(chunk * CHUNK, (chunk + 1) * CHUNK)

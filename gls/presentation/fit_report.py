@@ -211,7 +211,7 @@ def _groups(fit: FitView) -> list[Table | list[str]]:
     largest = np.sort(np.argsort(np.negative(groups.rows), kind="stable")[:MOST_ROWS])
     labels = groups.labels or ["all"]
     rows: list[list[Cell]] = [
-        [str(labels[g]), Number(str(groups.rows[g])), scale(g)] for g in largest
+        [str(labels[g]), Number(str(groups.rows[g])), scale(g)] for g in largest.tolist()
     ]
     table = Table(["group", "rows", name], rows)
     if (offsets := fit.offsets) and (offset_errors := fit.offsets_stderr):

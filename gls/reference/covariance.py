@@ -76,7 +76,7 @@ def by_cluster(at: Expansion, clusters: Indices) -> Covariance:
     for label in np.unique(clusters):
         own = clusters == label
         score, leverage = at.scores[own].sum(axis=0), h[own].sum()
-        count += leverage > 0
+        count += bool(leverage > 0)
         if leverage <= LIGHT:
             score = score / (1 - leverage)
         else:
@@ -88,7 +88,7 @@ def by_cluster(at: Expansion, clusters: Indices) -> Covariance:
             alone = root @ axes * values * (values > MOST_LEVERAGE)
             unseen += alone @ alone.T
         meat += np.outer(score, score)
-    seen = np.round(p - np.trace(np.linalg.solve(information(at), unseen)))
+    seen = round(p - float(np.trace(np.linalg.solve(information(at), unseen))))
     return Covariance(_sandwich(at, meat, unseen, seen), min(count - 1, degrees_of_freedom(at)))
 
 

@@ -49,8 +49,8 @@ class Rows(NamedTuple):
 
     def observed_variance(self, beta: Floats, log_sigmas: Floats) -> Floats:
         """Return sigma_obs^2, from the log of each group's sigma."""
-        unit = {"constant": 1, "relative": self.y**2, "scaled": self.variance(beta)}[self.form]
-        return np.exp(2 * log_sigmas[self.groups]) * unit
+        units = {"constant": np.ones(1), "relative": self.y**2, "scaled": self.variance(beta)}
+        return np.exp(2 * log_sigmas[self.groups]) * units[self.form]
 
     def least_squares(self) -> Floats:
         """Return the weighted linear fit; of the logs, for a power law."""

@@ -139,7 +139,7 @@ def _with_predictors(dataset: Dataset, subset: Sequence[int]) -> Dataset:
 
 def _refit_without_folds(solution: Solution, folds: Indices, threads: Threads) -> Floats:
     """Return the theta without each fold; NaN where that refit failed."""
-    problem, count = solution.problem, folds.max() + 1
+    problem, count = solution.problem, int(folds.max()) + 1
     weights = np.tile(problem.table.weights(), (count, 1))
     weights[folds, np.arange(len(folds)) if problem.slots is None else problem.slots] = 0
     refits = solution.estimator.refit(problem.table, solution.minima, weights, Effort(threads))

@@ -57,7 +57,7 @@ def relax[State: Any](
         # A last, whole step lands exactly on any bound that the solution lies on.
         leaps = np.where(arrived & (shares > LAST_STEP), 1, leaps)
         moved = _between(state, target, leaps)
-        if has_leapt := leaps.max() > 1:
+        if has_leapt := bool(leaps.max() > 1):
             moves = np.where((leaps > 1)[:, None], np.nan, moves)
         lost = ~np.isfinite(sizes)
         retreats = (retreats + (1 if iteration else MOST_RETREATS)) * lost

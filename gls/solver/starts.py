@@ -110,7 +110,7 @@ def against_ordinary(table: Table, owners: Indices, theta: Floats, cap: float) -
     if table.guesses is None:
         return _kernels.kernel.Starts(table).against_ordinary(owners, theta, cap)
     ratios = np.full((len(owners), 2), np.nan)
-    for problem in np.unique(owners[~np.isnan(theta[:, 0])]):
+    for problem in np.unique(owners[~np.isnan(theta[:, 0])]).tolist():
         slots, own = table.slots(problem), np.flatnonzero(owners == problem)
         supplier = table.supplied.supplier(slots, False, False)
         laws = [table.guesses[problem], *theta[own]]

@@ -56,6 +56,11 @@ class State(NamedTuple):
         """Return some of the tasks."""
         return State._make(None if own is None else own[chosen] for own in self)
 
+    def followed_by(self, others: State) -> State:
+        """Return these tasks, and then some others."""
+        pairs = zip(self, others, strict=True)
+        return State._make(None if a is None or b is None else np.concat([a, b]) for a, b in pairs)
+
 
 class Sums(NamedTuple):
     """Sums over each cell's rows, all times the user's weights.

@@ -164,8 +164,7 @@ def _scout(source: Source, problems: Indices, effort: Effort) -> tuple[State, Fl
         thetas += [starts.least_absolute(doubtful), starts.ordinary[doubtful]]
     tasks = np.flatnonzero(doubtful)
     more, reached = follow(np.tile(problems[tasks], len(thetas)), np.concatenate(thetas))
-    pairs = zip(best.take(tasks), more, strict=True)
-    every = State._make(None if a is None else np.concatenate([a, b]) for a, b in pairs)
+    every = best.take(tasks).followed_by(more)
     ranks = _ranks(source, every, np.concatenate([converged[tasks], reached])).reshape(
         -1, len(tasks)
     )

@@ -104,12 +104,12 @@ def _plot_coefficients(named: dict[str, FitView], level: float, ax: Any) -> Any:
 
 
 def _grid(fit: FitView, x: Floats) -> Floats:
-    space = np.geomspace if _has_log_x(fit, x) else np.linspace
-    return space(x.min(), x.max(), 200)
+    ends = x.min(), x.max()
+    return np.geomspace(*ends, 200) if _has_log_x(fit, x) else np.linspace(*ends, 200)
 
 
 def _has_log_x(fit: FitView, x: Floats) -> bool:
-    return fit.model.logs_x or (fit.model.logs_y and 0 < LOG_SPAN * x.min() < x.max())
+    return fit.model.logs_x or (fit.model.logs_y and bool(0 < LOG_SPAN * x.min() < x.max()))
 
 
 def _by_level(fit: FitView, rows: Rows, grid: Floats) -> dict[str, dict[str, Any]]:

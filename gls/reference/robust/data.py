@@ -119,7 +119,7 @@ def read_data(
     logged = np.arange(len(dataset.variables)) < logs_x * (len(measured.variables) - 1)
     logged[-1] = logs_y
     relative = np.array([bar is not None and bar.relative for bar in dataset.errors]) & ~logged
-    everyone = _read_rows(dataset, logged, relative[-1])
+    everyone = _read_rows(dataset, logged, bool(relative[-1]))
 
     codes = np.zeros(dataset.n, int) if dataset.groups is None else dataset.groups.codes
     used = everyone.counts > 0
@@ -159,7 +159,7 @@ def read_data(
         function,
         model == "power",
         relative[:-1] & (function is None),
-        relative[-1],
+        bool(relative[-1]),
         not logs_y and (sigma_obs == "relative" or (model == "power" and sigma_obs is None)),
     )
 

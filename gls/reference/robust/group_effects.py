@@ -260,9 +260,9 @@ def _next_slopes(
         if observed > expected > 0:
             trust[g] = weight(narrowing * (observed / expected - 1), data.family)
         left = slopes_left(part, state.slope_trust[g], inverse, metric)
-        score += trust[g] * (observed - np.trace(left))
-        information += trust[g] * np.trace(left @ left)
-        unit += trust[g] * expected / len(metric)
+        score += float(trust[g] * (observed - np.trace(left)))
+        information += float(trust[g] * np.trace(left @ left))
+        unit += float(trust[g] * expected / len(metric))
     return _next_spread(state.slope_multiple, score, information, unit / trust.sum()), trust
 
 

@@ -60,8 +60,8 @@ def next_scatters(
     prior = pool_worth(deviations, dof, LEAST_PRIOR)
     towards = np.clip(np.log(at_pool / variance), -1, 1)
     votes = dof * prior / (dof + prior)
-    change = np.average((ratio - 1) / clean.response - towards, weights=votes)
-    new_pooled = _moved(pooled, 1 / np.average(1 / at_pool, weights=votes), change)
+    pool_change = np.average((ratio - 1) / clean.response - towards, weights=votes)
+    new_pooled = _moved(pooled, 1 / np.average(1 / at_pool, weights=votes), pool_change)
     stiffness = dof * clean.response + prior
     change = (dof * (ratio - 1) + prior * (towards + (new_pooled - pooled) / at_pool)) / stiffness
     follows = np.minimum(scatter / variance * np.sqrt(dof + prior), 1)
