@@ -86,7 +86,7 @@ def fit(
     corr : dict, optional
         The correlation of two errors, by pair of names: a number or a column.
     upper_limit, lower_limit : array_like or str, optional
-        True in the rows where y is such a limit, and not a measurement.
+        True in the rows where y is such a limit, and not a measurement; for "gls-robust" and "mle".
     groups : array_like or str, optional
         Labels, such as devices; each has a scatter of its own, and see `group_effects`.
     clusters : array_like or str, optional
@@ -250,7 +250,8 @@ def compare(x: Any, y: Any, methods: Sequence[str] | None = None, **options: Any
     x, y, **options
         As for `fit`. `family` and `group_effects` go only to the methods that take them.
     methods : list of str, optional
-        By default all; without `y_err`, those that need no error bars.
+        By default all; without `y_err`, those that need no error bars; with limits on y, those
+        that take them.
 
     Returns
     -------
@@ -260,6 +261,8 @@ def compare(x: Any, y: Any, methods: Sequence[str] | None = None, **options: Any
     if methods is None:
         has_errors = any(options.get(name) is not None for name in ("y_err", "err"))
         methods = [k for k, own in ESTIMATORS.items() if has_errors or not own.needs_error_bars]
+        if any(options.get(name) is not None for name in ("upper_limit", "lower_limit")):
+            methods = [name for name in methods if ESTIMATORS[name].takes_limits]
     methods = [methods] if isinstance(methods, str) else list(methods)
     if not methods or "method" in options:
         raise InputError('compare takes methods=[...], a list such as ["gls", "ols"].')

@@ -202,6 +202,8 @@ cdef void load_block(
     load_loss(model, second, strips)
     fetch_ahead(model)
     differentiate(model, second, strips)
+    if model.data.sides != NULL:
+        replace_likelihoods(model, model.data.sides + slot, strips * LANES)
     fetch_ahead(model)
     if model.data.link == EXPONENTIAL:
         chain_exponential(model, second, strips)

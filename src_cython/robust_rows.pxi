@@ -85,7 +85,8 @@ cdef class RobustRows(Scratch):
     cdef const Py_ssize_t[::1] owners
     cdef const double[::1] narrowing, real
     cdef const double[:, ::1] theta, scatter, weights, origins, supplied
-    cdef const double[:, :, ::1] lines, centres, whiteners
+    cdef const double[:, :, ::1] lines, centres, whiteners, stand_ins
+    cdef double most_room
     cdef const double** columns  # ones, u, then the residual
     cdef const double** covariances  # by term; ONES for one that is constant in the segment
     cdef double* levels  # by term: the constant, or 1
@@ -105,6 +106,8 @@ cdef class RobustRows(Scratch):
         self.has_clouds, self.moves_errors = point.whiteners is not None, source.origins is not None
         self.lines, self.weights, self.supplied = point.lines, weights, supplied
         self.centres, self.whiteners, self.origins = point.centres, point.whiteners, source.origins
+        if self.data.sides != NULL:
+            self.stand_ins, self.most_room = source.stand_ins
         self.block = <RobustBlock*> self.take(sizeof(RobustBlock))
         self.columns = self.pointers(self.k + 2 + self.data.n_terms)
         self.covariances = self.columns + self.k + 2
@@ -289,6 +292,31 @@ cdef class RobustRows(Scratch):
             block.given[i] = 0 if block.second[i] > 1 else block.given[i]
 
     @cython.final
+    cdef void stand_in_for_limits(self, const double* side, Py_ssize_t n) noexcept nogil:
+        cdef RobustBlock* block = self.block
+        cdef Py_ssize_t i, k, count, last = self.stand_ins.shape[0] - 1
+        cdef Py_ssize_t places[BLOCK]
+        cdef double own[STAND_IN]
+        cdef double up = last * clip(self.narrowing[self.task], 0, 1), from_x
+        cdef Py_ssize_t row = min(<Py_ssize_t> up, last - 1) if up > 0 else 0
+        cdef double middle = 0.5 * (self.stand_ins.shape[1] - 1), gain = middle / self.most_room
+        for i in range(n):  # sigma_mod, and the place in the table; written so that NaN goes to 0
+            block.first[i] = inverse_root(block.inverse[i])
+            block.second[i] = middle + gain * side[i] * block.residual[i] * (
+                block.first[i] * block.inverse[i])
+            block.second[i] = min(block.second[i], 2 * middle - 1e-9) if block.second[i] > 0 else 0
+        count = find_limits(side, n, places)
+        for k in range(count):
+            i = places[k]
+            interpolate(&self.stand_ins[row, 0, 0], &self.stand_ins[row + 1, 0, 0], up - row,
+                        block.second[i], own)
+            from_x = clip((block.from_x[i] + 0.5 * block.from_xy[i]) * block.inverse[i], -1, 1)
+            block.given[i] *= own[0]
+            block.weight[i], block.loss[i] = own[1], own[2]
+            block.residual[i] = side[i] * block.first[i] * (own[3] + from_x * own[6])
+            block.square[i], block.slope[i] = own[4] + from_x * own[7], own[5] + from_x * own[8]
+
+    @cython.final
     cdef void load(self, Py_ssize_t slot, Py_ssize_t strips) noexcept nogil:
         cdef RobustBlock* block = self.block
         cdef const Data* data = &self.data
@@ -320,6 +348,8 @@ cdef class RobustRows(Scratch):
             block.square[i] = block.residual[i] * block.residual[i] * block.inverse[i]
             block.square[i] = 1e100 if block.square[i] > 1e100 else block.square[i]
         weigh(block, self.constants, self.narrowing[self.task], n)
+        if data.sides != NULL:
+            self.stand_in_for_limits(data.sides + slot, n)
 
     def write(
         self, const Py_ssize_t[:, ::1] pieces, const double[::1] corrections, double[:, ::1] out

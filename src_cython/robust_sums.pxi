@@ -53,7 +53,7 @@ cdef class RobustSums(RobustRows):
         for j in range(ROBUST_SCALARS):
             self.lanes[j] = sums[j]
 
-    cdef inline void add_logs(self, Py_ssize_t strips) noexcept nogil:
+    cdef inline void add_logs(self, Py_ssize_t slot, Py_ssize_t strips) noexcept nogil:
         cdef RobustBlock* block = self.block
         cdef Py_ssize_t i
         for i in range(strips * LANES):
@@ -61,6 +61,9 @@ cdef class RobustSums(RobustRows):
         if self.data.link == EXPONENTIAL:
             for i in range(strips * LANES):
                 block.third[i] += 2 * vector_log(block.mean[i])
+        if self.data.sides != NULL:  # a limit has a chance, not a density
+            for i in range(strips * LANES):
+                block.third[i] *= 1 - fabs(self.data.sides[slot + i])
         for i in range(count_vectors(strips)):
             self.lanes[13] += at(block.given, i) * at(block.third, i)
 
@@ -139,7 +142,7 @@ cdef class RobustSums(RobustRows):
                     self.load(slot, strips)
                     self.add_scalars(strips)
                     if with_logs:
-                        self.add_logs(strips)
+                        self.add_logs(slot, strips)
                     self.add_noise(slot, strips)
                     add_gram(self.gram, self.block.first, self.columns, self.k + 2, strips)
                     slot += BLOCK

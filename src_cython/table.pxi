@@ -20,6 +20,7 @@ cdef struct Data:
     const double* columns
     const double* y
     const double* weights  # NULL when unweighted
+    const double* sides  # of the limits on y; NULL when there are none
     const Py_ssize_t* starts
     const Py_ssize_t* sizes
     const Py_ssize_t* segments
@@ -44,6 +45,7 @@ cdef Data read_table(table) except *:
     data.columns, data.n_columns, data.stride = &columns[0, 0], columns.shape[0], columns.shape[1]
     data.y = &columns[data.m, 0]
     data.weights = &columns[data.m + 1, 0] if table.weighted else NULL
+    data.sides = &columns[data.n_columns - 1, 0] if table.has_limits else NULL
     data.starts, data.sizes, data.segments = &starts[0], &sizes[0], &segments[0]
     data.n_terms, data.terms = terms.shape[0], <const Term*> &terms[0, 0]
     data.levels, data.totals = &levels[0, 0], &totals[0, 0]

@@ -13,6 +13,7 @@ STUDIES = {
     "honesty": "honesty.study",
     "slopes": "slopes.report",
     "calibration": "calibration",
+    "limits": "limits",
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
@@ -23,7 +24,7 @@ parser.add_argument("--count", type=int, help="problems, or replicates of each d
 parser.add_argument("-k", default="", help="only designs matching this pattern, as 'power.*dex'")
 parser.add_argument("--worst", type=int, default=0, help="honesty: list this many of each failure")
 parser.add_argument("--seed", type=int, help="honesty: show this one problem and its fit")
-parser.add_argument("--write", action="store_true", help="put the tables in docs/accuracy.md")
+parser.add_argument("--write", action="store_true", help="put the tables in the docs")
 options = parser.parse_args()
 partial = options.tuning or options.quick or options.count or options.k or options.seed is not None
 if options.write and partial:
@@ -34,4 +35,4 @@ study = importlib.import_module(f"benchmarks.accuracy.{STUDIES[options.study]}")
 for section, text in study.tables(options):
     print(f"{section}\n\n{text}", flush=True)
     if options.write:
-        rewrite("accuracy.md", section, text)
+        rewrite(getattr(study, "PAGE", "accuracy.md"), section, text)

@@ -12,6 +12,7 @@ class Bayes(Mle):
     """Flat priors on the law; marginalising the factor gives the same mode as fitting it."""
 
     name = "bayes"
+    takes_limits = False
     criterion = Mle.criterion._replace(sigmas_are_free=True, least_log_sigma=EXACT_FIT)
 
     def covariance_by_row(self, sandwich: Sandwich) -> Covariance:

@@ -17,6 +17,7 @@ from gls.estimators.tls import Tls
 from gls.exceptions import InputError, unknown_name
 from gls.families import Family, as_family
 from gls.inputs.dataset import Dataset, read_dataset
+from gls.inputs.limits import with_errors_on_limits
 from gls.models.model import Model, read_model
 from gls.options import DEFAULT_METHOD, GROUP_EFFECTS, POWER_LAWS
 from gls.problem.guessing import with_checked_function
@@ -74,6 +75,9 @@ def read_problem(
     effects = _read_group_effects(group_effects, method, dataset.groups is not None)
     estimator = _estimator(method, form, shape, effects)
     restrictions = read_restrictions(law, fixed, bounds, constraints, start)
+    if dataset.limits is not None:
+        _check_takes_limits(method)
+    dataset = with_errors_on_limits(dataset)
     estimator.check(dataset)
     law = with_checked_function(law, dataset, restrictions)
 
@@ -85,6 +89,15 @@ def read_problem(
     if is_open and method == DEFAULT_METHOD:
         return _with_suitable_scatter(posed, law, dataset)
     return posed(law)
+
+
+def _check_takes_limits(method: str) -> None:
+    if not ESTIMATORS[method].takes_limits:
+        able = " or ".join(f'"{name}"' for name, own in ESTIMATORS.items() if own.takes_limits)
+        raise InputError(
+            f'method="{method}" cannot use an upper_limit or a lower_limit: it would take each as '
+            f"a measurement. Use method={able}."
+        )
 
 
 def _with_suitable_scatter(

@@ -107,6 +107,7 @@ class Estimator(ABC):
     rejects_rows: ClassVar[bool] = False
     corrects_measured_x: ClassVar[bool] = False  # a prediction there is for the likeliest true x
     has_group_effects: ClassVar[bool] = False
+    takes_limits: ClassVar[bool] = False  # on y
     ignores_wild_rows: ClassVar[bool] = True  # they do not widen its prediction intervals
     second_opinion: str | None = None  # the method that its summary checks it against
 

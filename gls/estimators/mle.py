@@ -13,10 +13,13 @@ class Mle(RowSum):
     """Each y is normal about the law, with the standard deviation that the error bars give."""
 
     name = "mle"
+    takes_limits = True
     criterion = Criterion(Kind.LIKELIHOOD, Form.SCALED, least_loss=1.0)  # its zero is arbitrary
 
     def report(self, problem: Problem, best: Points) -> Reported:
         """Return the sum with sigma_mod in the user's units."""
-        table = problem.table
-        objective = best.values + 2 * np.log(table.scales[:, -1]) * table.totals[:, 0]
+        table, mass = problem.table, problem.table.totals[:, 0]
+        if table.has_limits:  # the chance of a limit has no units
+            mass = table.measured().totals[:, 0]
+        objective = best.values + 2 * np.log(table.scales[:, -1]) * mass
         return super().report(problem, best)._replace(objective=objective)

@@ -11,6 +11,7 @@ lazy from scipy import special
 
 from gls.arrays import Floats, Mask, reciprocal
 from gls.estimators.interface import Estimator, Residuals
+from gls.inference.limits import expected_residuals
 from gls.inference.observations import error_term, is_logged, typical_squares
 from gls.problem.problem import Problem
 from gls.problem.table import Table
@@ -52,8 +53,11 @@ class Scatter:
 
 
 @np.errstate(all="ignore")  # an unverified fit may be infinitely far off
-def measure_excess(problem: Problem, residuals: Residuals) -> Excess:
-    """Return the root-mean-square of residual / sigma_mod, less the outliers of a robust method."""
+def measure_excess(problem: Problem, residuals: Residuals, sigma_mod: Floats | None) -> Excess:
+    """Return the root-mean-square of residual / error bar, less the outliers of a robust method.
+
+    `sigma_mod` is given if there are limits on y.
+    """
     residual, variance, weight, rejected, *_ = residuals
     used = ~rejected & (variance > 0) & (weight > 0)
     count = np.count_nonzero(used)
@@ -63,30 +67,41 @@ def measure_excess(problem: Problem, residuals: Residuals) -> Excess:
     free_share = 1 - fitted / count
     weight = weight * used
     weight /= weight.max()
+    measured_share = 1.0
+    if sigma_mod is not None:
+        residual = expected_residuals(residual, problem.table.sides(), sigma_mod)[1]
+        measured_share = np.mean(problem.table.sides()[used] == 0).item()
     mass, squares = weight.sum(), residual / variance
     squares *= residual
     squares[~used] = 0
     square = float(weight @ squares / mass / free_share)
     # A chi-square with the mean and the variance that the weights and the family's tails give.
     tails = (min(problem.family.kurtosis, MOST_KURTOSIS) - 1) / 2
-    dof = free_share * mass**2 / (weight @ weight) / tails
+    dof = measured_share * free_share * mass**2 / (weight @ weight) / tails
     return Excess(square**0.5, float(special.chdtrc(dof, dof * square)))
 
 
 @np.errstate(all="ignore")  # an exact or unverified fit may have no scatter to speak of
-def measure_scatter(problem: Problem, estimator: Estimator, residuals: Residuals) -> Scatter:
-    """Return the scatter of each group, and of a new one."""
+def measure_scatter(
+    problem: Problem, estimator: Estimator, residuals: Residuals, sigma_mod: Floats | None
+) -> Scatter:
+    """Return the scatter of each group and of a new one; `sigma_mod` is given with limits on y."""
     table, form = problem.table, estimator.excess_form(problem)
     relative, multiplies = form == "relative", form == "scaled"
     residual, variance, weight, rejected, lift, fitted = residuals
+    inverse: Floats | float = 1.0
     if relative:
         inverse = reciprocal(np.abs(table.fitted_values(-1) - residual))
         residual, variance = residual * inverse, variance * inverse**2
     if multiplies:
-        residual, variance = residual * reciprocal(np.sqrt(variance)), np.ones(len(variance))
+        inverse = reciprocal(np.sqrt(variance))
+        residual, variance = residual * inverse, np.ones(len(variance))
+    size = residual
+    if sigma_mod is not None:
+        residual, size = expected_residuals(residual, table.sides(), sigma_mod * inverse)
     used = (weight > 0) & ~rejected
     if estimator.ignores_wild_rows:
-        used &= _not_wild(table, residual, variance, used)
+        used &= _not_wild(table, size, variance, used)
     share = weight * used
     counts, masses = table.group_sums(used).astype(float), table.group_sums(share)
 
@@ -97,9 +112,11 @@ def measure_scatter(problem: Problem, estimator: Estimator, residuals: Residuals
     dof, inflation = (dof, counts.sum() / dof) if dof > 0 else (np.nan, np.nan)
     if lift is not None:  # each group's own line has taken its share
         inflation, counts = counts * reciprocal(counts - fitted), np.maximum(counts - fitted, 0)
-    total, explained = means(residual**2) * inflation, means(variance)
+    total, explained = means(size**2) * inflation, means(variance)
     votes = 1 - (PRIOR_ROWS / (counts + PRIOR_ROWS)) ** 2  # how far a group speaks for itself
     surplus = votes * (total - explained) + (1 - votes) * _pooled_surplus(total, explained, counts)
+    if sigma_mod is not None:  # the scatter is known about as well as from the measured rows
+        dof = max(dof - np.count_nonzero(table.sides()[used]), 1)
     dofs = np.minimum(np.maximum(counts, 1) / np.maximum(votes, LEAST_VOTE), dof)
 
     # A new device is like any one of them, so they count equally, save for those with few rows.

@@ -143,6 +143,9 @@ def conditions(fit: FitView) -> list[str]:
         for own in model.categories
         if own.columns
     ]
+    counts = {"upper limit": profile.upper_limits, "lower limit": profile.lower_limits}
+    if limits := [counted(count, kind) for kind, count in counts.items() if count]:
+        found.append(f"The rows include {' and '.join(limits)} on {model.response}.")
     if fit.dropped:
         found.append(f"Dropped {counted(fit.dropped, 'row')} with missing values.")
     if profile.clusters is not None:
@@ -163,8 +166,10 @@ def _residuals(fit: FitView) -> list[str]:
     found, rms = [], fit.rms
     if rms is not None:
         parts = f" ({significant(rms.within)} within groups, {significant(rms.between)} between)"
+        limits = fit.profile.upper_limits + fit.profile.lower_limits
+        rows = f"the {counted(fit.n - limits, 'measured row')}" if limits else "all rows"
         found.append(
-            f"RMS of {residual_name(fit.model)} over all rows: {significant(rms.total)}"
+            f"RMS of {residual_name(fit.model)} over {rows}: {significant(rms.total)}"
             f"{parts if len(fit.groups.rows) > 1 else ''}."
         )
     if fit.offset_spread is not None:

@@ -116,6 +116,8 @@ def _statistics(
 
     measures: dict[str, Callable[[FitView], Number | None]] = {
         "Rows": lambda fit: count(fit.n),
+        "Upper limits": lambda fit: count(fit.profile.upper_limits or None),
+        "Lower limits": lambda fit: count(fit.profile.lower_limits or None),
         "Groups": lambda fit: count(len(fit.groups.rows) if is_grouped(fit) else None),
         "Outliers": lambda fit: count(sum(own) if (own := fit.profile.outliers) else None),
         "RMS residual": lambda fit: size(fit.rms.total if fit.rms else None),

@@ -26,6 +26,8 @@ class ProfileView(Protocol):
     weighted: bool
     outliers: list[int] | None
     intrinsic_scatter_stderr: list[float] | None
+    upper_limits: int
+    lower_limits: int
 
 
 class OpinionView(Protocol):
@@ -54,6 +56,7 @@ class MeasurementsView(Protocol):
     y_err: Floats
     weights: Floats
     groups: Any
+    limits: Floats
 
 
 class CollinearityView(Protocol):

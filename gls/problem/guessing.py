@@ -48,8 +48,9 @@ def with_guesses(
         table = table._replace(sample_size=max(table.sample_size, needed))
     guesses = np.full((table.n_problems, len(values)), np.nan)
     sizes = np.ones(guesses.shape)
-    for k in np.flatnonzero(table.totals[:, 0] > 0).tolist():
-        slots = table.slots(k)._replace(free=free, bounds=restrictions.box)  # at sizes of 1
+    measured = table.measured()
+    for k in np.flatnonzero(measured.totals[:, 0] > 0).tolist():
+        slots = measured.slots(k)._replace(free=free, bounds=restrictions.box)  # at sizes of 1
         if has_offsets:
             slots = slots._replace(groups=table.slot_groups(k))
         guesses[k], sizes[k] = formula.guess(slots, values, given, weighted)

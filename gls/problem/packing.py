@@ -68,7 +68,7 @@ def choose_treatments(dataset: Dataset, model: Model, centre_x: bool, centre_y: 
 def pack(
     dataset: Dataset, model: Model, layout: Layout, treatments: list[int], threads: Threads
 ) -> Table:
-    """Return the table of a dataset, as yet without limits or starting values."""
+    """Return the table of a dataset, as yet without restrictions or starting values."""
     n, m, n_slots = dataset.n, len(treatments) - 1, int(layout.starts[-1])
     sources = [variable.values for variable in dataset.variables]
     if dataset.weights is not None:
@@ -85,6 +85,8 @@ def pack(
         pair_columns.append(len(sources) if by_row else -1)
         if by_row:
             sources.append(np.broadcast_to(values, n))
+    if dataset.limits is not None:
+        sources.append(dataset.limits)
 
     columns = rows.aligned_columns(len(sources), n_slots)
     threads.split(
@@ -131,6 +133,7 @@ def pack(
         n_predictors=m,
         columns=columns,
         weighted=dataset.weights is not None,
+        has_limits=dataset.limits is not None,
         y_error_is_relative=y_error is not None and y_error.relative and not model.logs_y,
         terms=np.array(terms),
         levels=levels,

@@ -38,8 +38,9 @@ class Table(NamedTuple):
     formula: Formula
     n_parameters: int
     n_predictors: int
-    columns: Floats  # the predictors, y, the weights if any, then error covariances by row
+    columns: Floats  # the predictors, y, the weights if any, error covariances by row, `sides`
     weighted: bool
+    has_limits: bool  # on y
     y_error_is_relative: bool
     terms: Indices  # (first, second, column or -1) of each covariance; y is 0, and is term 0
     levels: Floats  # (segments, terms): the covariances that are constant in a segment
@@ -176,6 +177,39 @@ class Table(NamedTuple):
         if self.weighted:
             return real * self.columns[self.n_predictors + 1, starts[0] : starts[-1]]
         return real.astype(np.float64)
+
+    def sides(self) -> Floats:
+        """Return 1 for each slot whose y is an upper limit, -1 for a lower one, and else 0."""
+        first, last = self.starts[0], self.starts[-1]
+        return self.columns[-1, first:last] if self.has_limits else np.zeros(last - first)
+
+    def measured_weights(self) -> Floats:
+        """Return the weight of each slot of every problem, with none on a limit."""
+        return self.all_weights() * (self.sides() == 0) if self.has_limits else self.all_weights()
+
+    def measured_sizes(self, owners: Indices) -> Indices:
+        """Return `group_sizes`, of the rows that have weight and are no limits."""
+        used = sum_ranges(self.measured_weights() > 0, self.starts - self.starts[0])
+        return self._replace(sizes=used).group_sizes(owners)
+
+    def measured(self) -> Table:
+        """Return the table with no weight on its limits. That costs a copy, if it has any."""
+        if not self.has_limits:
+            return self
+        first, last, place = self.starts[0], self.starts[-1], self.n_predictors + 1
+        weights, rest = self.measured_weights(), place + self.weighted
+        own, terms = self.columns[:-1, first:last], self.terms.copy()
+        columns = rows.aligned_columns(len(own) + 1 - self.weighted, last - first)
+        np.concatenate([own[:place], weights[None], own[rest:]], out=columns[:, : last - first])
+        terms[terms[:, 2] >= 0, 2] += 1 - self.weighted
+        return self._replace(
+            columns=columns,
+            weighted=True,
+            has_limits=False,
+            terms=terms,
+            starts=self.starts - first,
+            totals=count_weights(weights, self.edges - first, self.rows()),
+        )
 
     def covariance(self, term: int, problem: int = 0) -> Floats:
         """Return one error covariance for each slot of a problem."""

@@ -281,7 +281,7 @@ class Fit(PresentableFit):
 
     @property
     def residuals(self) -> Floats:
-        """Each row's measured less modelled value, on the fitted scale."""
+        """Each row's measured value, or its limit, less the modelled one, on the fitted scale."""
         solution = self._solution("residuals")
         residual, lift = solution.residuals.residual, solution.residuals.lift
         residuals = solution.by_row(residual + (0 if lift is None else lift))
@@ -305,13 +305,14 @@ class Fit(PresentableFit):
 
     @property
     def distances(self) -> Floats:
-        """Each row's Rao distance between its observed and modelled distributions."""
+        """Each row's Rao distance from the observed to the modelled distribution; NaN at limits."""
         solution = self._solution("distances")
         modelled, observed = solution.by_row(np.fmax(solution.spreads(), 1e-150))
         solution, residuals = self._solution("distances"), self.residuals
         if solution.residuals.lift is not None:  # the modelled mean is on the group's own line
             residuals -= solution.by_row(solution.residuals.lift)
-        return distance(residuals, observed, 0, modelled, family=self.family)
+        found = distance(residuals, observed, 0, modelled, family=self.family)
+        return np.where(solution.by_row(solution.problem.table.sides()) == 0, found, np.nan)
 
     @property
     def used(self) -> Mask:

@@ -38,7 +38,7 @@ class LeaveOneOut(PresentableLeaveOneOut):
         Whether a minimum was verified, and whether a parameter then sits on one of its `bounds`.
     bias, rmse : ndarray
         The mean and the root-mean-square of the group's measured less predicted values: of their
-        logs for a power law, so 0.1 is about 10 %.
+        logs for a power law, so 0.1 is about 10 %. Limits on y are left out.
     predictions : ndarray
         Each row's prediction by the fit without its group, in the user's order and units.
     notation : Notation
@@ -116,8 +116,9 @@ def leave_one_out(
     for g in np.flatnonzero(converged):
         predicted[members[g]] = law.predict(x[:, members[g]], thetas[g])
     miss = misses(law, rows.y, predicted)
+    weights = rows.weights * (rows.limits == 0)
     with np.errstate(invalid="ignore"):  # a group whose weights are all zero
-        mass, bias, square = (group_sums(rows, rows.weights * miss**k) for k in range(3))
+        mass, bias, square = (group_sums(rows, weights * miss**k) for k in range(3))
         bias, rmse = bias / mass, np.sqrt(square / mass)
     values = user_values(law.model, problem.restrictions, law.natural(thetas))
     full = user_values(law.model, problem.restrictions, law.natural())

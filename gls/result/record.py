@@ -56,6 +56,8 @@ class Profile:
     weighted: bool
     outliers: list[int] | None  # by group, for the methods that reject rows
     intrinsic_scatter_stderr: list[float] | None
+    upper_limits: int  # rows
+    lower_limits: int
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class SecondOpinion:
 
 
 class Rms(NamedTuple):
-    """The root-mean-square residual about the law, over all the rows; of ln y for a power law.
+    """The root-mean-square residual about the law, over the measured rows; of ln y for a power law.
 
     Attributes
     ----------
@@ -156,6 +158,8 @@ class Measurements:
     y, y_err, weights : ndarray
     groups : ndarray or None
         Each row's position among the sorted group labels.
+    limits : ndarray
+        1 where y is an upper limit, -1 where it is a lower one, and 0 where it is measured.
     """
 
     x: dict[str, Floats]
@@ -164,3 +168,4 @@ class Measurements:
     y_err: Floats
     weights: Floats
     groups: Any
+    limits: Floats

@@ -26,9 +26,9 @@ def group_sums(rows: Measurements, values: Floats) -> Floats:
 
 @np.errstate(all="ignore")
 def measure_rms(law: Law, problem: Problem) -> Rms:
-    """Return the weighted root-mean-square of the misses, and its two parts."""
+    """Return the weighted root-mean-square of the measured rows' misses, and its two parts."""
     table, miss = problem.table, _misses_by_slot(law, problem)
-    weights = table.weights()
+    weights = table.measured_weights()
     miss[weights == 0] = 0
     masses = table.group_sums(weights)
     means = table.group_sums(weights * miss) * reciprocal(masses)

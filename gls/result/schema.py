@@ -280,6 +280,8 @@ FINDINGS: dict[str, Entry] = {
             "weighted": FLAG,
             "outliers": Nullable(Many(COUNT, "g")),
             "intrinsic_scatter_stderr": Nullable(Many(NUMBER, "g")),
+            "upper_limits": Since(2, COUNT, 0),
+            "lower_limits": Since(2, COUNT, 0),
         },
         Profile,
     ),

@@ -145,12 +145,17 @@ class Solution:
     @cached_property
     def excess(self) -> Excess:
         """Return the scatter beside the error bars."""
-        return measure_excess(self.problem, self.residuals)
+        return measure_excess(self.problem, self.residuals, self._spread_at_limits())
 
     @cached_property
     def scatter(self) -> Scatter:
         """Return the variance of a new row."""
-        return measure_scatter(self.problem, self.estimator, self.residuals)
+        return measure_scatter(
+            self.problem, self.estimator, self.residuals, self._spread_at_limits()
+        )
+
+    def _spread_at_limits(self) -> Floats | None:
+        return self.spreads()[0] if self.problem.table.has_limits else None
 
     @cached_property
     def cloud(self) -> Cloud:
@@ -163,13 +168,17 @@ class Solution:
         problem, outliers = self.problem, None
         if self.rejects_rows:
             outliers = problem.table.group_sums(self.residuals.rejected).tolist()
-        scatter = self._intrinsic_scatter
+        scatter, limits = self._intrinsic_scatter, [0, 0]
+        if problem.table.has_limits:
+            sides = problem.by_row(problem.table.sides())
+            limits = [int(np.count_nonzero(sides == side)) for side in (1, -1)]
         return Profile(
             [observations.median_relative_error(problem, j) for j in range(len(problem.relative))],
             len(stated_clustering(problem).segments) if problem.clusters else None,
             problem.table.weighted,
             outliers,
             None if scatter is None else scatter[1, 0].tolist(),
+            *limits,
         )
 
     @cached_property
@@ -237,4 +246,5 @@ class Solution:
             errors[-1],
             problem.by_row(problem.table.weights()),
             problem.by_row(group_clustering(problem.table).of_slot) if grouped else None,
+            problem.by_row(problem.table.sides()),
         )

@@ -11,6 +11,7 @@ from gls.estimators.choice import estimator_for, read_problem
 from gls.exceptions import InputError
 from gls.inference.held_out import refit_without_groups
 from gls.inputs.dataset import Dataset, read_dataset
+from gls.inputs.limits import with_errors_on_limits
 from gls.models.model import BUILT_IN, Model, read_model
 from gls.options import MAX_ITERATIONS
 from gls.problem.problem import Problem, pose
@@ -120,6 +121,7 @@ def read_candidates(
     whole = read_problem(x, y, threads, **options)
     of_rows = {name: own for name, own in options.items() if name in _OF_ROWS}
     dataset = read_dataset(x, y, positive=whole.model.logs_x, threads=threads, **of_rows)
+    dataset = with_errors_on_limits(dataset)
     return Candidates(dataset, whole, dict(options.get("start") or {}), max_iter)
 
 
@@ -154,5 +156,6 @@ def _rms_misses(solution: Solution, parts: Indices, thetas: Floats) -> Floats:
     members = np.split(np.argsort(parts, kind="stable"), np.bincount(parts).cumsum()[:-1])
     for own, theta in zip(members, thetas, strict=True):
         predicted[own] = law.predict(x[:, own], theta)
-    squares = rows.weights * misses(law, rows.y, predicted) ** 2
-    return np.sqrt(np.bincount(parts, squares) / np.bincount(parts, rows.weights))
+    weights = rows.weights * (rows.limits == 0)
+    squares = weights * misses(law, rows.y, predicted) ** 2
+    return np.sqrt(np.bincount(parts, squares) / np.bincount(parts, weights))

@@ -15,8 +15,8 @@ MOST_DRAWN, FEWEST_DRAWS = 40, 4  # with more parameters, hardly any draw is fre
 
 
 def starts_for(table: Table, problems: Indices) -> Starts:
-    """Return the starts of some of a table's problems."""
-    return (Starts if table.guesses is None else SuppliedStarts)(table, problems)
+    """Return the starts of some of a table's problems. Limits on y have no say in them."""
+    return (Starts if table.guesses is None else SuppliedStarts)(table.measured(), problems)
 
 
 class Starts:

@@ -212,4 +212,6 @@ def test_the_black_hole_catalogue_with_its_limits(run, data_dir):
     )
     found = catalogue(run, data_dir, "BHcompilation_updated.csv", flags)
     assert found["n"] == 195 + 49
-    assert found["params"]["S"] == pytest.approx(4.49, abs=3 * 0.18)  # linmix's
+    assert found["profile"]["upper_limits"] == 49
+    # The likeliest slope in linmix's model, within its error. Taken as measurements they give 4.2.
+    assert found["params"]["S"] == pytest.approx(5.22, abs=0.22)

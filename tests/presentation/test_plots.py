@@ -220,3 +220,16 @@ def test_offsets_are_drawn_in_order_with_their_errors(fit_line, count):
     assert (f"{order[0]} (40)" in drawn_text(ax)) == (count == 5)
     with pytest.raises(gls.InputError, match="no offsets"):
         plain.plot_offsets()
+
+
+def test_limits_are_arrows_that_point_to_where_y_lies():
+    x = np.arange(30.0)
+    upper, lower = x < 4, x > 27
+    fit = gls.fit(x, x + np.sin(5 * x) + upper - lower, upper_limit=upper, lower_limit=lower)
+    for ax in fit.plot(), fit.plot_residuals():
+        arrows = [
+            own for own in ax.lines if isinstance(own.get_marker(), list) and len(own.get_xdata())
+        ]
+        assert [own.get_xdata().round().tolist() for own in arrows] == [[0, 1, 2, 3], [28, 29]]
+        assert [np.sign(np.sum(own.get_marker(), 0)[1]) for own in arrows] == [-1, 1]
+        assert {"upper limits", "lower limits"} <= {own.get_text() for own in ax.get_legend().texts}

@@ -13,7 +13,7 @@ from gls.estimators.interface import (
     Reported,
     Residuals,
 )
-from gls.estimators.robust import group_errors, own_lines, row_errors
+from gls.estimators.robust import group_errors, limit_errors, own_lines, row_errors
 from gls.estimators.robust.rows import Source, State
 from gls.estimators.robust.scatter import with_tails
 from gls.estimators.robust.search import Found, Plan, search
@@ -43,7 +43,7 @@ class Robust(Estimator):
     name = "gls-robust"
     needs_error_bars = False
     corrects_measured_x = True
-    uses_family = rejects_rows = has_group_effects = True
+    uses_family = rejects_rows = has_group_effects = takes_limits = True
 
     def __init__(self, form: str, family: Family, group_effects: str) -> None:
         super().__init__(form, family, group_effects)
@@ -119,6 +119,9 @@ class Robust(Estimator):
                 state = _state(best.take(problems), True)
                 own = group_errors.covariance(source, state, clusters, plan.effects == "slopes")
                 found.matrix[problems], found.dof[problems] = own
+            if table.has_limits:
+                state = _state(best.take(problems), plan.effects != "none")
+                found.matrix[problems] += limit_errors.from_scatter(source, plan, state)
         return found._replace(matrix=found.matrix + _doubt_from_rival(best))
 
     @np.errstate(all="ignore")
@@ -132,6 +135,8 @@ class Robust(Estimator):
         else:
             found = group_errors.precision(source, state, clusters, plan.effects == "slopes")
         matrix = found.covariance.matrix + _doubt_from_rival(best)[0]
+        if problem.table.has_limits:
+            matrix += limit_errors.from_scatter(source, plan, state)[0]
         return found._replace(covariance=found.covariance._replace(matrix=matrix))
 
     @np.errstate(all="ignore")

@@ -229,6 +229,10 @@ def advance(source: Source, vary: bool, judge: bool, state: State) -> tuple[Stat
         departures[..., 1:] = apply(within.reliability.mT, apply(slope_covariance, scores))
         fitted += trace_of_product(slope_covariance, found.discounted)
     departures[..., 0] = residual - np.vecdot(between.design, departures)
+    if source.table.has_limits:
+        # Limits alone would push their group's line away for ever. It gets the likeliest offset.
+        held = 1 / (1 + spreads[:, :1] * between.precision)
+        departures[..., 0] -= held * residual * (source.measured_sizes[state.owners] == 0)
     # A group that has lost every row tries again from the law.
     departures *= (between.precision > 0)[..., None]
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from gls import _kernels
 from gls.arrays import Floats, Indices, Mask
+from gls.estimators.robust.limits import MOST_ROOM, stand_ins
 from gls.estimators.robust.weighting import Weighting
 from gls.models.interface import Supplier
 from gls.problem.table import LANES, Table
@@ -129,6 +130,7 @@ class Source:
         self.table, self.weighting, self.threads = table, weighting, threads
         self.scatter_is_relative, self.origins = scatter_is_relative, table.x_origins
         self.constants = weighting.constants._asdict()
+        self.stand_ins = (stand_ins(weighting), MOST_ROOM) if table.has_limits else None
         self.is_supplied = table.formula.in_python
         self.parameters = slice(int(self.is_supplied), table.n_parameters + self.is_supplied)
         self.variance_follows_mean = scatter_is_relative or table.y_error_is_relative
@@ -138,6 +140,7 @@ class Source:
         self._supplied: tuple[Any, Floats] = None, np.empty((0, 0))  # the last point, and its rows
         problems = np.arange(table.n_problems)
         self.sizes = table.group_sizes(problems)
+        self.measured_sizes = table.measured_sizes(problems) if table.has_limits else self.sizes
         segments = table.segments[:-1, None] + np.arange(table.most_segments)
         self._firsts = table.starts.take(segments, mode="clip")
         self._lengths = -(-self.sizes // LANES) * LANES
@@ -147,6 +150,16 @@ class Source:
         if table is self.table:
             return self
         return Source(table, self.weighting, self.scatter_is_relative, self.threads)
+
+    def measured(self) -> Source:
+        """Return the same with no weight on limits, which would mislead a median."""
+        return self.on(self.table.measured())
+
+    def has_limits(self, owners: Indices) -> Mask:
+        """Tell which of some problems have limits on y."""
+        if not self.table.has_limits:
+            return np.zeros(len(owners), bool)
+        return (self.measured_sizes[owners] < self.table.used_sizes(owners)).any(axis=1)
 
     def inverse(self, owners: Indices, information: Floats) -> Floats:
         """Return each task's inverse, on the directions that its equalities leave free."""

@@ -128,6 +128,7 @@ def with_tails(source: Source, state: State, one_scatter: bool) -> tuple[Floats,
     # A gap within two of its own errors counts for nothing, and one far beyond them in full.
     chance = 4 * GAP_ERROR**2 * by_row
     clear = (gap > np.sqrt(chance)) & (np.abs(misfit) < NEAR) & (sums.kept > TAIL_ROWS)
+    clear &= ~source.has_limits(state.owners)[:, None]  # they hide a tail
     hidden = np.where(clear, np.minimum(TAIL_GAIN * (gap - chance / gap), MOST_HIDDEN), 0)
     squares = state.scatter * (state.scatter > 2 * LEAST_SCATTER)
     squares = squares + np.maximum(hidden + np.minimum(misfit, 0), 0) * clear * step.variance

@@ -60,8 +60,9 @@ def within_limits(source: Source, state: State) -> State:
 
 def with_median_scatter(source: Source, state: State, by_group: bool, overfit: bool) -> State:
     """Return the state with the scatter that leaves half the rows within the median of |z|."""
+    sizes, source = source.measured_sizes[state.owners], source.measured()
     rows, lengths = source.rows(state), source.lengths(state)
-    edges, sizes = _edges(lengths), source.sizes[state.owners]
+    edges = _edges(lengths)
     hidden = np.broadcast_to(
         1 + overfit * OVERFIT * source.table.n_free / _rows(source, state.owners)[:, None],
         sizes.shape,
@@ -90,7 +91,7 @@ def with_effects(source: Source, state: State, vary: bool) -> State:
     )
     for done in range(ROUNDS):
         assert state.departures is not None and state.spreads is not None
-        rows, edges = source.rows(state), _edges(source.lengths(state))
+        rows, edges = source.measured().rows(state), _edges(source.lengths(state))
         middles = np.nan_to_num(_kernels.kernel.medians(rows.residual, rows.given, edges))
         if source.table.formula.link == Link.EXPONENTIAL:
             middles = np.log(np.maximum(1 + middles, np.finfo(float).eps))

@@ -44,6 +44,7 @@ class Weighting:
     """The weights for one family of errors."""
 
     def __init__(self, family: Family) -> None:
+        self.family = family
         self.sigma_ratio = ratio = consistent_ratio(family)
         self.loss_unit = family.scale_metric  # the squared Rao distance over the kernel's loss
         least_q = (ratio - 1) ** 2 / (4 * ratio)

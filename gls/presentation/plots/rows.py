@@ -1,4 +1,4 @@
-"""A fit's rows as points: a look for each group, rings on outliers, a sample of a large table."""
+"""A fit's rows as points: a look for each group, rings on outliers, arrows at limits."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +16,23 @@ MOST_LOOKS = 20  # the smaller groups beyond share one
 MOST_POINTS = 10_000
 LEAST_KEPT = 200  # of a group, and of the outliers, when a table is sampled
 MOST_BARS = 300  # rows; more error bars would hide the points
+# By side, an arrow from the limit to where y lies. As a marker, it keeps its length on any axis.
+ARROWS = {
+    side: [
+        (0, 0),
+        (0, -side),
+        (-0.25, -0.6 * side),
+        (0, -side),
+        (0.25, -0.6 * side),
+        (0, -side),
+        (0, 0),
+        (-0.25, 0),
+        (0.25, 0),
+        (0, 0),
+    ]
+    for side in (1, -1)
+}
+ARROW_SIZE = 4.0  # times a point's
 
 
 @dataclass(frozen=True)
@@ -30,7 +47,8 @@ class Rows:
     looks: Indices  # each row's position in `names`
     names: list[str]  # of the groups, if any
     outliers: Mask
-    counted: Mask  # not outliers, nor of weight zero
+    limits: Floats  # 1 where y is an upper limit, -1 a lower one
+    counted: Mask  # measured, not outliers, nor of weight zero
     method: str  # that found them
     note: str  # says when they are a sample
 
@@ -47,8 +65,11 @@ class Rows:
         note = f"{len(shown):,} of {fit.n:,} rows" if len(shown) < fit.n else ""
         y, y_err = data.y[shown], data.y_err[shown]
         outliers, looks = outliers[shown], looks[shown]
-        counted = ~outliers & (data.weights[shown] > 0)
-        return cls(shown, x, x_err, y, y_err, looks, names, outliers, counted, fit.method, note)
+        limits = data.limits[shown]
+        counted = ~outliers & (data.weights[shown] > 0) & (limits == 0)
+        return cls(
+            shown, x, x_err, y, y_err, looks, names, outliers, limits, counted, fit.method, note
+        )
 
     def predicted(self, fit: FitView) -> Floats:
         """Return the law's value at each row."""
@@ -64,7 +85,7 @@ class Rows:
         *,
         grey: bool = False,
     ) -> list[Entry]:
-        """Draw a point for each row, with bars given as their (low, high) ends."""
+        """Draw a point or an arrow for each row, with bars given as their (low, high) ends."""
         looks = np.zeros_like(self.looks) if grey else self.looks
         size = float(np.clip(22 / len(x) ** 0.27, 2.5, 5.5))
         entries = []
@@ -73,15 +94,25 @@ class Rows:
             # Small groups lie over large ones, and are drawn larger, so that none is lost.
             order = 2 + 1 / (2 + count)
             own_size = max(size, 4.5) if count < 60 else size
-            ax.plot(x[own], y[own], ms=own_size, zorder=order, rasterized=count > 1000, **style)
+            layer, measured = (
+                {"zorder": order, "rasterized": count > 1000},
+                own & (self.limits == 0),
+            )
+            ax.plot(x[measured], y[measured], ms=own_size, **layer, **style)
+            for side in ARROWS:
+                if (limits := own & (self.limits == side)).any():
+                    ax.plot(x[limits], y[limits], **layer, **_arrow(side, style["color"], own_size))
             if len(x) <= MOST_BARS:
                 bars = {"color": style["color"], "lw": 0.7, "alpha": 0.45, "zorder": 1.5}
                 if x_bars is not None:
                     ax.hlines(y[own], *x_bars[:, own], **bars)
                 if y_bars is not None:
-                    ax.vlines(x[own], *y_bars[:, own], **bars)
+                    ax.vlines(x[measured], *y_bars[:, measured], **bars)
             if self.names and not grey:
                 entries.append((ax.plot([], [], ms=5.5, **style)[0], self.names[look]))
+        for side, name in (1, "upper limits"), (-1, "lower limits"):
+            if (self.limits == side).any():
+                entries.append((ax.plot([], [], **_arrow(side, GREY, 4.0))[0], name))
         if self.outliers.any():
             ring = {"mfc": "none", "mec": "#cc3311", "mew": 0.9, "ms": size + 4.5, "zorder": 2.6}
             rings = ax.plot(x[self.outliers], y[self.outliers], "o", **ring)[0]
@@ -95,6 +126,11 @@ def look_of(look: int | None) -> dict[str, Any]:
     if look is None or look == MOST_LOOKS:
         return style | {"marker": "o", "color": GREY}
     return style | {"marker": MARKERS[look % len(MARKERS)], "color": COLOURS[look % len(COLOURS)]}
+
+
+def _arrow(side: int, colour: str, size: float) -> dict[str, Any]:
+    style = {"ls": "none", "mfc": "none", "mew": 0.8, "alpha": 0.85}
+    return style | {"marker": ARROWS[side], "color": colour, "ms": ARROW_SIZE * size}
 
 
 def bar_ends(values: Floats, errors: Floats, in_logs: bool) -> Floats:

@@ -1,0 +1,28 @@
+"""What limits add to the covariance of theta.
+
+Measured rows give the same law whatever the scatter. Limits do not: the wider it is, the farther
+beyond them their rows are expected. So the law shares in the scatter's own error.
+"""
+
+import numpy as np
+
+from gls.arrays import Floats
+from gls.estimators.robust.rows import Source, State
+from gls.estimators.robust.scatter import EFFICIENCY
+from gls.estimators.robust.search import Plan
+from gls.solver.matrices import outer
+
+NUDGE = 0.02  # of a row's variance: the law follows so small a change in proportion
+
+
+def from_scatter(source: Source, plan: Plan, state: State) -> Floats:
+    """Return the covariance that each task's theta gains, and 0 for a task without limits."""
+    sums = source.sums(state)
+    variance = np.nan_to_num(sums.share / sums.share_squared)  # in the scatter's units
+    wider = state._replace(scatter=state.scatter + NUDGE * variance)
+    shift = (plan.probe(source, wider)[0] - plan.probe(source, state)[0]) / NUDGE
+    shift[~source.has_limits(state.owners)] = 0
+    # The log of a variance is known about as well as from the measured rows alone.
+    measured = np.vecdot(state.copies, source.measured_sizes[state.owners])
+    dof = np.maximum(measured - source.table.n_free, 1)
+    return outer(shift, shift * (2 / (EFFICIENCY * dof))[:, None])
