@@ -56,10 +56,12 @@ def weak_predictor(runs, n, x_err):
     return fit_runs(rng.normal(true, x_err), rng.normal(1 + 2 * true, 0.5), x_err=x_err, y_err=0.3)
 
 
+@pytest.mark.filterwarnings("ignore:.*have no verified minimum")  # counted below
 @pytest.mark.parametrize("x_err", [1, 1.5])
 def test_intervals_hold_when_x_is_no_better_than_its_error(x_err):
     fits = weak_predictor(250, 100, x_err)
     (low, high), slopes = intervals(fits, "x"), fits.params["x"]
+    assert fits.converged.mean() > 0.98
     assert coverage((low, high), 2) >= 0.93
     assert np.isinf(high).mean() < 0.1  # these cover at no cost
     assert np.median(high - slopes) > 1.2 * np.median(slopes - low)
