@@ -25,6 +25,7 @@ from gls.solver.starts import starts_for
 
 # On a move: in standard errors for a law with group effects, else in sigma_mod at a typical row.
 TOLERANCE, EFFECTS_TOLERANCE = 1e-7, 5e-6
+RUNAWAY = 1e15  # in theta: y is lost in the rounding of such a law, which only overflow has stopped
 SCOUTING_SLACK, SCOUTING_STEPS = 3e4, 60  # enough to tell one solution from another
 OUTLYING, RISK = 0.4, 1e-4  # the resistant start bears that share of outliers, but for that chance
 DOUBTED = 0.05  # a row with less weight is as good as rejected
@@ -55,7 +56,8 @@ class Plan(NamedTuple):
             tolerance = EFFECTS_TOLERANCE
         state = state._replace(allowed_loss=np.full(len(state.owners), np.inf))
         state, converged = relax(advance, partial(_land, source), state, tolerance, effort)
-        return state, converged & (state.definite > 0.5)
+        is_finite = np.abs(state.theta).max(axis=1) < RUNAWAY
+        return state, converged & (state.definite > 0.5) & is_finite
 
     def probe(self, source: Source, state: State) -> tuple[Floats, Floats]:
         """Return Newton's step in theta and its rough standard errors; NaN where it has none."""
