@@ -18,4 +18,4 @@ def read_only[Array: NDArray[Any]](array: Array) -> Array:
 
 def reciprocal(values: Floats) -> Floats:
     """Return 1 / values where they are positive, and 0 elsewhere."""
-    return np.divide(1, values, np.zeros(values.shape), where=values > 0)
+    return 1 / np.where(values > 0, values, np.inf)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gls.arrays import Floats, Indices, reciprocal
+from gls.estimators.robust.cells import Cells
 from gls.estimators.robust.group_effects import LEAST_VARIATION, RIDGE
 from gls.estimators.robust.reliability import reliabilities
 from gls.estimators.robust.scatter import FINEST, LEAST_PRIOR
@@ -122,13 +123,17 @@ def _with_effects(
     variances = diagonal(fitted.sum(axis=1))[:, 1:-1] / rows.sum() + RIDGE
     pooled = spread.sum(axis=1) / rows.sum()
     diagonal(pooled)[:] += LEAST_VARIATION * variances
-    metric, reliability = invert(pooled)[:, None], np.eye(k)
+    metric, reliability, information = invert(pooled)[:, None], np.eye(k), spread
     if noise[..., :-1, :-1].any():
-        every = np.ones((count, groups))
-        reliability = reliabilities(
-            spread, noise[..., :-1, :-1], dof * every, every, RIDGE * variances
+        every = np.ones((2, count, groups))
+        reliability, information = reliabilities(
+            Cells(every[0], k),
+            spread,
+            noise[..., :-1, :-1],
+            every,
+            dof * every[0],
+            RIDGE * variances,
         )
-    information = reliability @ spread @ reliability.mT
     raw, correction = reliability @ centred[..., :-1, :], reliability @ noise[..., :-1, :]
 
     laws = _solve(fitted.sum(axis=1, keepdims=True)[..., :-1, :], penalty)[0]

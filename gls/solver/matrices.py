@@ -1,12 +1,13 @@
 """Algebra on stacks of small matrices. A matrix with no answer gives NaN, and never raises."""
 
+import math
+
 import numpy as np
 
 from gls import _kernels
 from gls.arrays import Floats
 
 ROUNDING = 1e-15  # a pivot that has lost all but this share is zero
-DIAGONAL = 1e-11  # what `joint_axes` may leave off the diagonal; its last sweep leaves far less
 
 
 def outer(a: Floats, b: Floats) -> Floats:
@@ -17,6 +18,12 @@ def outer(a: Floats, b: Floats) -> Floats:
 def apply(matrices: Floats, vectors: Floats) -> Floats:
     """Return A v."""
     return np.einsum("...ij,...j->...i", matrices, vectors)
+
+
+def total(weights: Floats, values: Floats) -> Floats:
+    """Return the weighted sum of some vectors or matrices, for each row of `weights`."""
+    flat = values.reshape(*weights.shape, -1)
+    return (weights[:, None] @ flat).reshape(len(weights), *values.shape[2:])
 
 
 def trace_of_product(a: Floats, b: Floats) -> Floats:
@@ -46,7 +53,7 @@ def invert_along(matrices: Floats, directions: Floats) -> Floats:
 
 def joint_axes(parts: Floats, wholes: Floats) -> tuple[Floats, Floats]:
     """Return the shares, and the axes V as rows: V whole V' = 1 and V part V' = diag(shares)."""
-    shares, axes = _kernels.kernel.joint_axes(_stacked(parts), _stacked(wholes), DIAGONAL)
+    shares, axes = _kernels.kernel.joint_axes(_stacked(parts), _stacked(wholes))
     return shares.reshape(parts.shape[:-1]), axes.reshape(parts.shape)
 
 
@@ -67,5 +74,5 @@ def enclose(bread: Floats, meat: Floats) -> Floats:
 
 
 def _stacked(matrices: Floats) -> Floats:
-    count = int(np.prod(matrices.shape[:-2]))
-    return np.ascontiguousarray(matrices).reshape(count, *matrices.shape[-2:])
+    *leading, rows, columns = matrices.shape
+    return np.ascontiguousarray(matrices).reshape(math.prod(leading), rows, columns)

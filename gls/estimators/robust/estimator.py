@@ -29,8 +29,9 @@ from gls.solver.points import Effort, Points, join
 from gls.threads import SERIAL, Threads
 
 REPLICATE_SLACK = 30.0  # leaves errors near 1e-4 of the replicates' spread
-# In one batch: the numbers in a stack of matrices, which stays in cache, and the rows in a pass.
-BATCH_NUMBERS, BATCH_ROWS = 1 << 16, 1 << 21
+# In one batch: the numbers in a stack of matrices, and the rows in a pass. The few replicates that
+# need many steps then share them with few batches.
+BATCH_NUMBERS, BATCH_ROWS = 1 << 19, 1 << 21
 # The arrays of a `State` that `Points` carries beside theta.
 BY_GROUP = "copies", "scatter", "centres", "departures", "fitted", "trust"
 BY_TASK = "pooled_scatter", "least_scatter", "narrowing", "real", "whiteners", "spreads"

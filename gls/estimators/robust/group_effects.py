@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gls.arrays import Floats, reciprocal
-from gls.estimators.robust.one_law import LEAST_FREE, LEAST_SLOPE, step_law, true_noise
+from gls.estimators.robust.cells import Cells
+from gls.estimators.robust.one_law import LEAST_FREE, LEAST_SLOPE, step_law
 from gls.estimators.robust.reliability import reliabilities
 from gls.estimators.robust.rows import Source, State, Sums
 from gls.estimators.robust.scatter import FINEST, ScatterStep, clean_square, step_scatter
 from gls.estimators.robust.weighting import narrowing_for
-from gls.solver.matrices import apply, diagonal, invert, outer, trace_of_product
+from gls.solver.matrices import apply, diagonal, invert, total
 
 # Slopes vary in inverse proportion to how x varies within groups. This share of x's whole variance
 # is added, so that a predictor that hardly varies there is not given slopes without limit.
@@ -35,8 +36,9 @@ class Within(NamedTuple):
 
     score: Floats
     information: Floats  # the score's variance
-    derivative: Floats  # minus its derivative, which is the same on average
-    reliability: Floats
+    spread: Floats  # of u about the cell's mean
+    noise_share: Floats  # of the errors' sums, that lies about that mean and is real
+    reliability: Floats | None  # None without errors on x
     metric: Floats  # by task: the slopes' covariance between groups, over its multiple
 
 
@@ -53,14 +55,15 @@ class Between(NamedTuple):
 class Equations(NamedTuple):
     """Each cell's share in the score of (level, slopes), and the parts that it came from."""
 
+    cells: Cells
     sums: Sums
     within: Within
     between: Between
     scatter: ScatterStep
     free_dof: Floats  # by cell: what its own plane leaves to measure its scatter
     excess: Floats  # by task: the rows' variance over what the error bars explain
-    discount: Floats  # what varying slopes leave of a cell's score and information
-    discounted: Floats  # that information
+    discounted: Floats  # what varying slopes leave of a cell's information within
+    discounted_score: Floats  # and of its score
     scores: Floats
     prior_score: Floats  # by task; see `_fuller_prior`
     prior: Floats
@@ -75,8 +78,8 @@ def equations(source: Source, state: State, sums: Sums) -> Equations:
     precision, by_row = sums.gram[..., 0, 0], reciprocal(sums.kept)
     variance = reciprocal(precision)
     means = sums.gram[..., 0, :] * variance[..., None]
-    centred = sums.gram[..., 1:-1, 1:] - outer(sums.gram[..., 0, 1:-1], means[..., 1:])
-    spread, mean_share = centred[..., :-1], sums.precision_squared * variance**2
+    cells = Cells(copies, sums.bias.shape[-1], source.threads)
+    spread, mean_share = cells.spreads(sums.gram), sums.precision_squared * variance**2
     dof = np.maximum(sums.kept - sums.kept_squared * by_row, 0)
     free_dof = np.maximum(dof - state.fitted, LEAST_FREE * dof)
     scatter = step_scatter(state, sums, clean, free_dof * by_row)
@@ -85,33 +88,27 @@ def equations(source: Source, state: State, sums: Sums) -> Equations:
     real = np.fmin(excess, 1)[:, None]  # as for one law
 
     # Sums in rows, not in precisions, so that a quiet group does not stand for all.
-    in_rows = (sums.kept * variance)[..., None, None]
+    in_rows = sums.kept * variance
     shares = copies / np.vecdot(copies, sums.kept)[:, None]
-    pooled = np.einsum("tg,tgij->tij", shares, spread * in_rows)
+    pooled = total(shares * in_rows, spread)
     centre, variances = _moments(means[..., 1:-1], shares * sums.kept)
     variances += diagonal(pooled)
     ridge = RIDGE * variances + ROUNDING * (centre**2 + ROUNDING)
     diagonal(pooled)[:] += LEAST_VARIATION * variances + ridge
-    score = centred[..., -1]
+    score = sums.gram[..., -1, 1:-1] - sums.gram[..., 0, 1:-1] * means[..., -1:]
     if source.has_x_errors:
         score = score + (real * clean.correction[:, None])[..., None] * _correction(
             sums, scatter, state.fitted
         )
     score = score / clean.square[:, None, None] + apply(spread, state.departures[..., 1:])
-    within = Within(score, spread, spread, np.eye(score.shape[-1]), invert(pooled))
+    information, reliability = spread, None
     if source.has_x_errors:
-        share = (1 - mean_share)[..., None, None]
-        noise = sums.noise * (share * in_rows)
-        reliability = reliabilities(spread * in_rows, noise, dof, copies, ridge)
-        reliable = reliability @ spread
-        noise = true_noise(sums, clean.square[:, None]) * (share * real[..., None, None])
-        within = Within(
-            apply(reliability, score),
-            reliable @ reliability.mT,
-            reliable - reliability @ noise,
-            reliability,
-            within.metric,
-        )
+        factors = np.array([in_rows, in_rows * (1 - mean_share)])
+        reliability, information = reliabilities(cells, spread, sums.noise, factors, dof, ridge)
+        score = apply(reliability, score)
+    within = Within(
+        score, information, spread, real * (1 - mean_share), reliability, invert(pooled)
+    )
 
     design = means[..., :-1]
     slope = np.clip(sums.slope * by_row, LEAST_SLOPE, 1)
@@ -119,12 +116,10 @@ def equations(source: Source, state: State, sums: Sums) -> Equations:
     mean_bias = sums.mean_bias * (real * variance**2)[..., None]
     between = Between(design, residual, precision, real * mean_share * variance, mean_bias)
 
-    discount = np.eye(score.shape[-1])
-    discounted, discounted_score = within.information, within.score
+    discounted, discounted_score = information, score
     if state.spreads[:, 1].any():
-        slope_covariance = (state.spreads[:, 1, None, None] * within.metric)[:, None]
-        discount = invert(discount + within.information @ slope_covariance)
-        discounted, discounted_score = discount @ discounted, apply(discount, discounted_score)
+        variation = state.spreads[:, 1, None, None] * within.metric
+        discounted, discounted_score = cells.discount(information, score, variation)
     inverse = inverse_variances(between, state.spreads)
     weights, slope_trust = state.trust[..., 0] * inverse, state.trust[..., 1]
     scores = design * (weights * residual)[..., None]
@@ -132,16 +127,17 @@ def equations(source: Source, state: State, sums: Sums) -> Equations:
     scores[..., 1:] += discounted_score * slope_trust[..., None]
     prior_score, prior = _fuller_prior(sums, shares * np.minimum(real / EXACT, 1), state.spreads)
     information = prior + (design * (copies * weights)[..., None]).mT @ design
-    information[:, 1:, 1:] += np.einsum("tg,tgij->tij", copies * slope_trust, discounted)
+    information[:, 1:, 1:] += total(copies * slope_trust, discounted)
     return Equations(
+        cells,
         sums,
         within,
         between,
         scatter,
         free_dof,
         excess,
-        discount,
         discounted,
+        discounted_score,
         scores,
         prior_score,
         prior,
@@ -156,8 +152,8 @@ def inverse_variances(between: Between, spreads: Floats) -> Floats:
 
 def _moments(means: Floats, shares: Floats) -> tuple[Floats, Floats]:
     """Return the mean and the variance of the groups' means."""
-    centre = np.einsum("tg,tgi->ti", shares, means)
-    return centre, np.einsum("tg,tgi->ti", shares, np.square(means - centre[:, None]))
+    centre = total(shares, means)
+    return centre, total(shares, np.square(means - centre[:, None]))
 
 
 def _correction(sums: Sums, scatter: ScatterStep, fitted: Floats) -> Floats:
@@ -183,8 +179,8 @@ def _fuller_prior(sums: Sums, shares: Floats, spreads: Floats) -> tuple[Floats, 
     shares = shares / (1 + spreads[:, :1] * sums.gram[..., 0, 0] * reciprocal(sums.kept))
     size = sums.bias.shape[-1] + 1
     score, information = np.zeros((len(shares), size)), np.zeros((len(shares), size, size))
-    score[:, 1:] = -np.einsum("tg,tgi->ti", shares, sums.bias)
-    information[:, 1:, 1:] = np.einsum("tg,tgij->tij", shares, sums.noise)
+    score[:, 1:] = -total(shares, sums.bias)
+    information[:, 1:, 1:] = total(shares, sums.noise)
     return score, information
 
 
@@ -204,9 +200,9 @@ def advance(source: Source, vary: bool, judge: bool, state: State) -> tuple[Stat
     sums, own, copies = source.sums(state), source.parameters, state.copies
     found = equations(source, state, sums)
     within, between, information = found.within, found.between, found.information
-    score = np.einsum("tg,tgi->ti", copies, found.scores) + found.prior_score
+    score = total(copies, found.scores) + found.prior_score
     shares = copies / np.vecdot(copies, sums.kept + FINEST * between.precision)[:, None]
-    gram = np.einsum("tg,tgij->tij", shares, sums.gram[..., own, own])
+    gram = total(shares, sums.gram)[:, own, own]
     steps = np.zeros(score.shape)
     steps[:, own], _, definite = step_law(
         source, state, score[:, own], information[:, own, own], gram
@@ -219,15 +215,21 @@ def advance(source: Source, vary: bool, judge: bool, state: State) -> tuple[Stat
         source, state, between, residual, covariance, judge
     )
     departures, slope_unit = np.zeros(state.departures.shape), np.zeros(len(score))
-    fitted = trace_of_product(covariance[:, None, 1:, 1:], found.discounted) * state.trust[..., 1]
+    fitted = found.cells.traces(covariance[:, 1:, 1:], found.discounted) * state.trust[..., 1]
     if vary:
-        scores = apply(found.discount, within.score - apply(within.information, steps[:, None, 1:]))
-        spreads[:, 1], trust[..., 1], slope_unit = _step_slopes(
-            source, state, found, scores, covariance, judge
+        scores = found.discounted_score - apply(found.discounted, steps[:, None, 1:])
+        pulls, expected = (
+            scores @ within.metric,
+            found.cells.traces(within.metric, found.discounted),
         )
-        slope_covariance = (state.spreads[:, 1, None, None] * within.metric)[:, None]
-        departures[..., 1:] = apply(within.reliability.mT, apply(slope_covariance, scores))
-        fitted += trace_of_product(slope_covariance, found.discounted)
+        spreads[:, 1], trust[..., 1], slope_unit = _step_slopes(
+            source, state, found, np.vecdot(pulls, scores), expected, covariance, judge
+        )
+        turns = state.spreads[:, 1, None, None] * pulls
+        if within.reliability is not None:
+            turns = apply(within.reliability.mT, turns)
+        departures[..., 1:] = turns
+        fitted += state.spreads[:, 1:] * expected
     departures[..., 0] = residual - np.vecdot(between.design, departures)
     if source.table.has_limits:
         # Limits alone would push their group's line away for ever. It gets the likeliest offset.
@@ -305,21 +307,28 @@ def _step_offsets(
 
 
 def _step_slopes(
-    source: Source, state: State, found: Equations, scores: Floats, covariance: Floats, judge: bool
+    source: Source,
+    state: State,
+    found: Equations,
+    observed: Floats,
+    expected: Floats,
+    covariance: Floats,
+    judge: bool,
 ) -> tuple[Floats, Floats, Floats]:
-    """Return the slopes' next multiple, each cell's trust, and 1 / a multiple that would matter."""
+    """Return the slopes' next multiple, each cell's trust, and 1 / a multiple that would matter.
+
+    Each cell's score has an `observed` square in the metric, and an `expected` one.
+    """
     assert state.spreads is not None and state.trust is not None
-    whole, left = slope_information(state, found, covariance)
-    observed = np.vecdot(scores @ found.within.metric, scores)
-    expected = np.einsum("...ii", whole)
+    left, left_squared = slopes_left(state, found, covariance)
     present = state.copies * (found.between.precision > 0)
     narrowing = narrowing_for(present.sum(axis=1) - 1) * judge
     excess = np.maximum(observed * reciprocal(expected) - 1, 0)
     trust = source.weighting.weights(narrowing[:, None] * excess)
     votes = present * trust
-    score = np.vecdot(votes, observed - np.einsum("...ii", left))
-    information = np.vecdot(votes, trace_of_product(left, left))
-    unit = np.vecdot(votes, expected) / (votes.sum(axis=1) * scores.shape[-1])
+    score = np.vecdot(votes, observed - left)
+    information = np.vecdot(votes, left_squared)
+    unit = np.vecdot(votes, expected) / (votes.sum(axis=1) * found.cells.k)
     return (
         _next_spread(state.spreads[:, 1], score, information, unit),
         trust,
@@ -327,12 +336,11 @@ def _step_slopes(
     )
 
 
-def slope_information(state: State, found: Equations, covariance: Floats) -> tuple[Floats, Floats]:
-    """Return each cell's discounted information times the metric, and what the fit leaves."""
+def slopes_left(state: State, found: Equations, covariance: Floats) -> Floats:
+    """Return the traces of P and P^2, for the metric times the information that the fit leaves."""
     assert state.trust is not None
-    whole = found.within.metric[:, None] @ found.discounted
-    taken = whole @ (covariance[:, None, 1:, 1:] @ found.discounted)
-    return whole, whole - state.trust[..., 1, None, None] * taken
+    taken = covariance[:, 1:, 1:], state.trust[..., 1]
+    return found.cells.square_traces(found.within.metric, found.discounted, *taken)
 
 
 def _next_spread(spread: Floats, score: Floats, information: Floats, unit: Floats) -> Floats:

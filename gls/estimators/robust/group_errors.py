@@ -12,11 +12,12 @@ from gls.arrays import Floats, Indices, reciprocal
 from gls.estimators.interface import Covariance, GroupInfluence, Precision
 from gls.estimators.robust import group_effects
 from gls.estimators.robust.group_effects import Equations, inverse_variances, padded_inverse
+from gls.estimators.robust.one_law import true_noise
 from gls.estimators.robust.row_errors import is_refuted
 from gls.estimators.robust.rows import Source, State
 from gls.estimators.robust.weighting import narrowing_for
 from gls.problem.clustering import Clustering
-from gls.solver.matrices import apply, diagonal, enclose, outer, trace_of_product
+from gls.solver.matrices import apply, diagonal, enclose, outer, total, trace_of_product
 
 SANDWICH_SAY = 0.5
 FAR_WIDER = (
@@ -55,20 +56,21 @@ def linearise(source: Source, state: State) -> Linearisation:
     weights = offset_trust * precision
     derivatives = outer(between.design * (gain[:, None] * weights)[..., None], between.design)
     informations = derivatives * gain[:, None, None, None]
-    whole, left = group_effects.slope_information(state, found, inverse)
+    whole = found.within.metric[:, None] @ found.discounted
+    left_squared = group_effects.slopes_left(state, found, inverse)[1]
     growth = np.zeros((len(gain), 2, *inverse.shape[1:]))
-    growth[:, 0] = _total(copies * precision, informations)
-    growth[:, 1, 1:, 1:] = _total(copies, slope_trust * found.discounted @ whole)
-    evidence = weights * precision * free**2, state.trust[..., 1] * trace_of_product(left, left)
+    growth[:, 0] = total(copies * precision, informations)
+    growth[:, 1, 1:, 1:] = total(copies, slope_trust * found.discounted @ whole)
+    evidence = weights * precision * free**2, state.trust[..., 1] * left_squared
     typical = precision, diagonal(whole).mean(axis=-1)
 
     informations[..., 1:, 1:] += slope_trust * found.discounted
     noise = weights * between.noise_share * np.minimum(between.residual**2 * precision, 1)
-    derivatives[..., 1:, 1:] += slope_trust * (found.discount @ found.within.derivative)
+    derivatives[..., 1:, 1:] += slope_trust * _within_derivatives(source, state, found)
     derivatives[..., 1:, 1:] -= noise[..., None, None] * sums.noise
     return Linearisation(
         found,
-        padded_inverse(source, state, found.prior + _total(copies, derivatives)),
+        padded_inverse(source, state, found.prior + total(copies, derivatives)),
         inverse,
         informations,
         growth,
@@ -76,6 +78,18 @@ def linearise(source: Source, state: State) -> Linearisation:
         state.spreads * (np.vecdot(votes, typical) / votes.sum(axis=1)).T,
         _unmeasured_spread(source, state, found),
     )
+
+
+def _within_derivatives(source: Source, state: State, found: Equations) -> Floats:
+    """Return minus the derivative of each cell's discounted score."""
+    assert state.spreads is not None
+    within = found.within
+    if within.reliability is None:
+        return found.discounted
+    noise = true_noise(found.sums, source.weighting.clean(state.narrowing).square[:, None])
+    own = within.reliability @ (within.spread - within.noise_share[..., None, None] * noise)
+    variation = state.spreads[:, 1, None, None] * within.metric
+    return own - found.discounted @ (variation[:, None] @ own)
 
 
 def covariance(source: Source, state: State, clusters: Clustering | None, vary: bool) -> Covariance:
@@ -88,10 +102,10 @@ def _covariance(
 ) -> Covariance:
     assert state.spreads is not None
     found, copies, own = linear.equations, state.copies, source.parameters
-    model = _total(copies, linear.informations)
+    model = total(copies, linear.informations)
     from_rows = model - np.einsum("ts,tsij->tij", state.spreads, linear.growth)
     # A fit shrinks its own scores; this is what the model expects it to have taken from them.
-    taken = _total(copies, linear.informations @ linear.inverse[:, None] @ linear.informations)
+    taken = total(copies, linear.informations @ linear.inverse[:, None] @ linear.informations)
     seen = (found.scores * copies[..., None]).mT @ found.scores
     # Stated errors are a floor. Rows that refute them refute the model's covariance too.
     refuted = is_refuted(found.excess, np.vecdot(copies, found.free_dof))
@@ -182,7 +196,3 @@ def _design_effects(source: Source, state: State, found: Equations, clusters: Cl
     count = len(state.owners)
     apart = np.bincount(tasks, np.vecdot(scores, scores), count)
     return np.fmax(np.bincount(of_clusters, together, count) / apart, 1)[:, None, None]
-
-
-def _total(weights: Floats, matrices: Floats) -> Floats:
-    return np.einsum("tg,tgij->tij", weights, matrices)

@@ -7,7 +7,7 @@ from gls.estimators.interface import GroupEffects
 from gls.estimators.robust import group_effects
 from gls.estimators.robust.rows import Source, State
 from gls.models.interface import Link
-from gls.solver.matrices import apply, diagonal
+from gls.solver.matrices import diagonal
 
 
 def describe(source: Source, state: State, kind: str, covariance: Floats) -> GroupEffects:
@@ -33,7 +33,7 @@ def describe(source: Source, state: State, kind: str, covariance: Floats) -> Gro
         errors = np.sqrt(offset_noise + kept**2 * at_means)
         variation = multiple * found.within.metric[0]
         taken = variation @ found.discounted[0]
-        thetas[:, 1:] += apply(variation @ found.discount, found.within.score)[0]
+        thetas[:, 1:] += found.discounted_score[0] @ variation
         thetas[:, 0] += offsets - np.vecdot(design, thetas - state.theta)
         # In the line's height at the group's mean, and its slopes.
         from_law = np.zeros((len(offsets), p, p))
@@ -45,8 +45,10 @@ def describe(source: Source, state: State, kind: str, covariance: Floats) -> Gro
         to_theta[:, 0, 1:] = -design[:, 1:]
         covariances = to_theta @ about_mean @ to_theta.mT
         slope_spread = np.sqrt(diagonal(variation)) * unit / table.scales[0, :-1]
-        # A new group's slopes turn its line about its own mean, which a typical row is near.
-        new_group[0, 0] = offset_variance + multiple * m
+        # A new group's slopes turn its line about its own mean. Its rows lie as far from there as
+        # the true x of the known groups' rows do.
+        turned = found.cells.traces(variation[None], found.within.information)[0]
+        new_group[0, 0] = offset_variance + (turned / precision)[precision > 0].mean()
     return GroupEffects(
         kind,
         unit * offsets,

@@ -8,54 +8,60 @@ than their errors could make them.
 import numpy as np
 
 from gls.arrays import Floats, reciprocal
+from gls.estimators.robust.cells import Blend, Cells
 from gls.estimators.robust.scatter import prior_dof
-from gls.solver.matrices import diagonal, invert, joint_axes, trace_of_product
+from gls.solver.matrices import diagonal, invert, total
 
 LEAST_PRIOR = 1.0  # degrees of freedom that the pool is worth, however unlike the groups are
+# A smaller excess of spread over noise is within the doubt on the error bars themselves. To correct
+# for them would there multiply a slope by more than four.
+LEAST_EXCESS = 0.3
 
 
 def reliabilities(
-    spread: Floats, noise: Floats, dof: Floats, copies: Floats, ridge: Floats
-) -> Floats:
-    """Return the matrix that turns each cell's x, about its mean, into the likeliest true x.
+    cells: Cells, spread: Floats, noise: Floats, factors: Floats, dof: Floats, ridge: Floats
+) -> tuple[Floats, Floats]:
+    """Return the matrix L that turns each cell's x into the likeliest true x, and L `spread` L'.
 
-    `spread` is the sum of x x' about that mean, `noise` what the errors put into it, and `dof` its
-    degrees of freedom. `ridge` is a negligible variance of each x.
+    `spread` is the sum of x x' about the cell's mean, and `noise` what the errors put into it. The
+    two `factors` turn them into sums over rows with `dof` degrees of freedom. `ridge` is a
+    negligible variance of each x.
     """
-    k, all_dof = spread.shape[-1], np.vecdot(copies, dof)
-    pool, pool_noise = (
-        np.einsum("tg,tgij->tij", copies / all_dof[:, None], own) for own in (spread, noise)
-    )
+    k, all_dof = cells.k, np.vecdot(cells.copies, dof)[:, None]
+    shares = cells.copies / all_dof * factors
+    pool, pool_noise = total(shares[0], spread), total(shares[1], noise)
     diagonal(pool)[:] += ridge
+
+    # Chance tilts each group's axes towards a direction in which none really varies.
+    ones, nothing = np.ones(all_dof.shape), np.zeros(pool.shape)
+    shared, _ = Cells(ones, k).shrink(
+        Blend(pool, ones, nothing),
+        Blend(pool_noise, ones, nothing),
+        (0 * ones, ridge),
+        _least_excess(all_dof, all_dof, k),
+        nothing + np.eye(k),
+        by_real_share=False,
+    )
+
     # A few rows say little about their own spread, so they borrow the pool's if groups are alike.
-    deviations = invert(pool)[:, None] @ spread * reciprocal(dof)[..., None, None] - np.eye(k)
-    strays = trace_of_product(deviations, deviations) / (k * (k + 1))
-    prior = prior_dof(strays, dof, copies, LEAST_PRIOR)[:, None]
-    spread = spread + (prior[..., None] * pool)[:, None]
-    diagonal(spread)[:] += dof[..., None] * ridge[:, None]
-    noise = noise + (prior[..., None] * pool_noise)[:, None]
-    sampled = dof + prior * (2 * dof + prior) / all_dof[:, None]  # its own rows, and the pool's
-    own = _shrinkage(spread, noise, _chance_excess(sampled, k) / (dof + prior), shrinks=True)
-    # Chance also tilts each group's axes towards a direction in which none really varies.
-    shared = _shrinkage(pool, pool_noise, _chance_excess(all_dof, k) / all_dof, shrinks=False)
-    return shared[:, None] @ own
+    by_dof = factors[0] * reciprocal(dof)
+    once, twice = cells.square_traces(invert(pool), spread)
+    strays = (by_dof * (by_dof * twice - 2 * once) + k) / (k * (k + 1))
+    prior = prior_dof(strays, dof, cells.copies, LEAST_PRIOR)[:, None]
+    sampled = dof + prior * (2 * dof + prior) / all_dof  # its own rows, and the pool's
+    return cells.shrink(
+        Blend(spread, factors[0], prior[..., None] * pool),
+        Blend(noise, factors[1], prior[..., None] * pool_noise),
+        (dof, ridge),
+        _least_excess(sampled, dof + prior, k),
+        shared,
+        by_real_share=True,
+    )
 
 
-def _chance_excess(dof: Floats, k: int) -> Floats:
-    """Return how far noise exceeds `dof` along its widest axis (Marchenko and Pastur, 1967)."""
-    return 2 * np.sqrt(k * dof) + k
+def _least_excess(sampled: Floats, dof: Floats, k: int) -> Floats:
+    """Return the share by which noise alone exceeds its mean along its widest axis.
 
-
-def _shrinkage(spread: Floats, noise: Floats, chance: Floats, shrinks: bool) -> Floats:
-    """Return the matrix that removes the axes whose excess spread may be chance.
-
-    An axis counts in full from twice that excess; with `shrinks`, by its real share.
+    The formula is Marchenko and Pastur's (1967), for a sum over `dof` of which some were `sampled`.
     """
-    whole = spread + noise
-    shares, axes = joint_axes(noise, whole)
-    real, shares = 1 - 2 * shares, np.maximum(shares, 0)
-    rise = np.clip(real / (shares * chance[..., None]) - 1, 0, 1)
-    factors = rise * rise * (3 - 2 * rise)
-    if shrinks:
-        factors *= real * reciprocal(1 - shares)
-    return whole @ (axes.mT * factors[..., None, :]) @ axes
+    return np.maximum((2 * np.sqrt(k * sampled) + k) / dof, LEAST_EXCESS)

@@ -5,6 +5,8 @@ import numpy as np
 from gls.arrays import Floats
 from gls.reference.robust.scatter import pool_worth
 
+LEAST_EXCESS = 0.3  # of spread over noise: less is within the doubt on the error bars themselves
+
 
 def reliabilities(spreads: Floats, noises: Floats, dofs: Floats, ridge: Floats) -> list[Floats]:
     """Return each group's L, which turns x about its mean into the likeliest true x.
@@ -37,7 +39,7 @@ def _shrinkage(spread: Floats, noise: Floats, chance: float, by_real_share: bool
     factors = np.ones(len(shares))
     for j in np.flatnonzero(shares > 0):
         excess = 1 / shares[j] - 2  # spread / noise - 1, along this axis
-        rise = np.clip(excess / chance - 1, 0, 1)
+        rise = np.clip(excess / max(chance, LEAST_EXCESS) - 1, 0, 1)
         factors[j] = rise**2 * (3 - 2 * rise)
         if by_real_share and rise:
             factors[j] *= excess / (excess + 1)
