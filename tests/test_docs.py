@@ -28,6 +28,7 @@ DATA_FILES = (
     "BHcompilation_updated.csv",
     "gasrichdatatable.txt",
     "BTFR_Lelli2019.mrt",
+    "RAR.mrt",
     "Hogg.txt",
     "starsCYG.csv",
     "hbk.csv",
@@ -36,9 +37,8 @@ DATA_FILES = (
 )
 BLOCK = re.compile(r"^( *)```(python|sh)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 
-# `gls` is this interpreter's, wherever its scripts are installed.
-COMMAND = [sys.executable, "-c", "import sys, gls.cli; sys.exit(gls.cli.main())"]
-SHELL_PRELUDE = f'set -e -o pipefail; gls() {{ {shlex.join(COMMAND)} "$@"; }}\n'
+# Commands run in the page's own process, which then imports pandas and Matplotlib only once.
+COMMAND = "assert __import__('gls.cli').cli.main({}) == 0"
 
 
 def script_of(page):
@@ -53,8 +53,7 @@ def script_of(page):
             continue
         code = "\n".join(lines)
         for command in re.finditer(r"^gls (?:.*\\\n)*.*", code, re.MULTILINE):
-            arguments = ["bash", "-c", SHELL_PRELUDE + command[0]]
-            call = f"__import__('subprocess').run({arguments!r}, check=True)"
+            call = COMMAND.format(shlex.split(command[0].replace("\\\n", " "))[1:])
             program[first + code.count("\n", 0, command.start())] = call
     return "\n".join(program)
 
