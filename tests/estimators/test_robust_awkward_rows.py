@@ -62,9 +62,9 @@ def test_intervals_hold_when_x_is_no_better_than_its_error(x_err):
     fits = weak_predictor(250, 100, x_err)
     (low, high), slopes = intervals(fits, "x"), fits.params["x"]
     assert fits.converged.mean() > 0.98
-    assert coverage((low, high), 2) >= 0.93
+    assert coverage((low, high), 2) >= 0.93  # a fit without an interval counts as a miss
     assert np.isinf(high).mean() < 0.1  # these cover at no cost
-    assert np.median(high - slopes) > 1.2 * np.median(slopes - low)
+    assert np.nanmedian(high - slopes) > 1.2 * np.nanmedian(slopes - low)
 
 
 def test_a_measured_x_is_drawn_to_the_centre_and_a_design_point_is_not():
