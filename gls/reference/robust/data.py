@@ -80,7 +80,7 @@ class Data(NamedTuple):
 
     @property
     def n_free(self) -> int:
-        """The number of free parameters, p."""
+        """The number of free parameters."""
         return self.restrictions.free.shape[1]
 
 
