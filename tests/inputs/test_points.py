@@ -133,7 +133,7 @@ def test_numbered_columns_are_matched_by_their_numbers(fitted):
 
 
 def test_points_are_checked_on_one_thread_unless_more_are_asked_for(monkeypatch):
-    monkeypatch.setattr("concurrent.futures.ThreadPoolExecutor", None)
+    monkeypatch.setattr("gls.threads.ThreadPoolExecutor", None)
     monkeypatch.setattr("gls.threads.usable_cores", lambda: 4)
     arguments = np.ones((200_000, 1)), ["x"], [None], True
     assert read_points(*arguments)[1] == (200_000,)
