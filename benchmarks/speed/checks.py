@@ -53,7 +53,7 @@ def default_fit(case, arguments, result):
     arguments = {name: own for name, own in arguments.items() if name != "workers"}
     model = arguments["model"]
     has_reference = callable(model) or model in ("linear", "loglinear", "power")
-    is_small = result.n <= REFERENCE_ROWS and len(result.groups.sizes) <= REFERENCE_GROUPS
+    is_small = result.n <= REFERENCE_ROWS and len(result.groups.rows) <= REFERENCE_GROUPS
     if has_reference and is_small and "upper_limit" not in arguments:
         matches_reference(arguments, result)
 

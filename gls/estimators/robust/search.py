@@ -9,7 +9,7 @@ from gls.arrays import Floats, Indices, Mask
 from gls.estimators.robust import group_effects, one_law
 from gls.estimators.robust.curves import bent
 from gls.estimators.robust.remote_rows import Clouds, find_clouds
-from gls.estimators.robust.rows import Source, State
+from gls.estimators.robust.rows import Source, State, Sums
 from gls.estimators.robust.scatter import FINEST, LEAST_SCATTER
 from gls.estimators.robust.starts import (
     bare_state,
@@ -59,9 +59,9 @@ class Plan(NamedTuple):
         is_finite = np.abs(state.theta).max(axis=1) < RUNAWAY
         return state, converged & (state.definite > 0.5) & is_finite
 
-    def probe(self, source: Source, state: State) -> tuple[Floats, Floats]:
+    def probe(self, source: Source, state: State, sums: Sums | None = None) -> tuple[Floats, Floats]:
         """Return Newton's step in theta and its rough standard errors; NaN where it has none."""
-        sums, own = source.sums(state), source.parameters
+        sums, own = sums or source.sums(state), source.parameters
         if self.effects == "none":
             found = one_law.equations(source, state, sums)
             score, inverse = found.score, source.inverse(state.owners, found.information)
