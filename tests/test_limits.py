@@ -41,6 +41,12 @@ def test_some_rows_must_be_measured():
         fit(censored(0) | {"limit": np.ones(200, bool)})
 
 
+@pytest.mark.parametrize("method", ABLE)
+def test_the_measured_rows_must_determine_the_law(method):
+    with pytest.raises(gls.InputError, match=r"measured rows must determine.* is 1 row"):
+        fit(censored(0) | {"limit": np.arange(200) > 0}, method=method)
+
+
 def test_compare_takes_the_methods_that_can():
     assert sorted(gls.compare("x", "y", data=censored(0), y_err=NOISE, upper_limit="limit")) == ABLE
 
@@ -142,6 +148,16 @@ def test_select_finds_the_predictor(options):
     options = options | {"y_err": np.where(rows["limit"], np.nan, NOISE)}
     best = gls.select(["idle", "x"], "y", data=rows, upper_limit="limit", **options).best
     assert best.params == pytest.approx(fit(rows, **options).params)
+
+
+@pytest.mark.parametrize("model", ["a * x**b", lambda x, a=1, b=1: a * x**b])
+def test_a_law_of_your_own_gives_what_the_built_in_one_does(model):
+    rows = censored(13)
+    rows |= {"x": np.exp(rows["x"]), "y": np.exp(rows["y"])}
+    own, built_in = (fit(rows, model=each, y_err="10%") for each in (model, "loglinear"))
+    assert own.model.logs_y  # which it has chosen from the measured rows
+    assert_allclose(values(own), values(built_in), rtol=1e-4)
+    assert own.stderr["b"] == pytest.approx(built_in.stderr["x"], rel=1e-3)
 
 
 def test_a_group_may_have_limits_alone():

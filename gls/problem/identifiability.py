@@ -11,6 +11,9 @@ INVOLVED = 1e-4  # a predictor's least part in a combination that does not vary
 
 def explain_undetermined(table: Table, model: Model, problem: int = 0) -> str:
     """Return the reason that a problem has no unique least-squares fit."""
+    if table.has_limits:
+        reason = explain_undetermined(table.measured(), model, problem)
+        return f"The measured rows must determine the law, so limits have no weight here. {reason}"
     weights = table.weights(problem)
     count = np.count_nonzero(weights)
     if count < max(table.n_free, 1):

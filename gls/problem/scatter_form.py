@@ -46,7 +46,8 @@ def choose_scatter(linear: Table, logged: Table | None, has_offsets: bool) -> st
 
 
 def _sample(table: Table, size: int) -> Table:
-    return table.part(0, min(table.n_problems, MOST_SUBSETS))._replace(sample_size=size).sample()
+    part = table.part(0, min(table.n_problems, MOST_SUBSETS))
+    return part._replace(sample_size=size).sample().measured()
 
 
 def _misfits(plain: _Rows, logs: _Rows | None, has_offsets: bool) -> list[float]:

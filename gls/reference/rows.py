@@ -7,6 +7,7 @@ import numpy as np
 from gls.arrays import Floats, Indices
 from gls.exceptions import unknown_name
 from gls.inputs.dataset import read_dataset
+from gls.inputs.limits import with_errors_on_limits
 from gls.threads import SERIAL
 
 DEFAULT_FORMS = {"linear": "constant", "loglinear": "constant", "power": "relative"}
@@ -24,6 +25,7 @@ class Rows(NamedTuple):
     weights: Floats
     groups: Indices
     clusters: Indices | None  # numbered across the groups
+    sides: Floats  # 1 where y is an upper limit, -1 a lower one; only "mle" reads it
 
     @property
     def terms(self) -> Floats:
@@ -68,6 +70,7 @@ def read_rows(
     if form not in FORMS:
         raise unknown_name("sigma_obs", form, FORMS)
     dataset = read_dataset(x, y, positive=model != "linear", threads=SERIAL, **data)
+    dataset = with_errors_on_limits(dataset)
     n, size = dataset.n, len(dataset.variables)
     values = np.column_stack([variable.values for variable in dataset.variables])
     errors, correlations = np.zeros((n, size)), np.tile(np.eye(size), (n, 1, 1))
@@ -87,7 +90,10 @@ def read_rows(
         clusters = np.unique(pairs, axis=0, return_inverse=True)[1].ravel()
     covariances = correlations * errors[:, :, None] * errors[:, None, :]
     weights = np.ones(n) if dataset.weights is None else dataset.weights
-    return Rows(model, form, values[:, :-1], values[:, -1], covariances, weights, groups, clusters)
+    sides = np.zeros(n) if dataset.limits is None else dataset.limits
+    return Rows(
+        model, form, values[:, :-1], values[:, -1], covariances, weights, groups, clusters, sides
+    )
 
 
 def weighted_median(values: Floats, weights: Floats) -> float:

@@ -91,3 +91,12 @@ def test_the_cluster_sandwich_of_least_squares_is_the_jackknife(sample):
     shifts = np.transpose(list(gls.fit(**rows, method="ols").leave_one_out().params.values()))
     shifts -= found.beta
     assert found.between_groups.matrix == pytest.approx(shifts.T @ shifts)
+
+
+@pytest.mark.parametrize("model", ["linear", "loglinear", "power"])
+def test_likelihood_with_limits_on_y(sample, model):
+    rows = sample(45, groups=4) | {"model": model, "corr": {("x2", "y"): -0.4}}
+    sides = np.resize([0, 1, 0, -1, 1], 45)
+    rows["y"] *= 1 + sides * np.linspace(-0.05, 0.2, 45)
+    rows["weights"] = np.resize([1, 2, 1, 3, 0, 1, 1], 45)
+    assert_matches("mle", rows | {"upper_limit": sides > 0, "lower_limit": sides < 0})

@@ -8,6 +8,7 @@ from gls.reference import robust
 
 # In standard errors, or relatively. The compiled iteration mostly stops within 1e-5 of its root.
 TOLERANCE = 1e-4
+LIMITS_TOLERANCE = 3e-3  # each limit's stand-in is interpolated in a table, to about 1e-4
 any_model = pytest.mark.parametrize("model", ["linear", "loglinear", "power"])
 any_effects = pytest.mark.parametrize("effects", ["none", "offsets", "slopes"])
 
@@ -31,29 +32,29 @@ def devices(model="linear", sizes=(30, 12, 45, 5, 1, 20, 25), seed=0, scatter=0.
     return {"x": x, "y": y, "x_err": x_err, "y_err": y_err, "groups": groups, "model": model}
 
 
-def assert_matches(rows, **options):
+def assert_matches(rows, tolerance=TOLERANCE, **options):
     rows = rows | options
     fit = gls.fit(**rows)
     expected = robust.fit(**rows | {"start": fit.params})
     params, ends = np.array(list(fit.params.values())), np.transpose(list(fit.conf_int().values()))
     errors = np.sqrt(np.abs(np.diag(expected.cov))) + 1e-4 * (np.diag(fit.cov) == 0)  # if fixed
-    assert np.abs((params - expected.params) / errors).max() < TOLERANCE
-    assert np.abs((fit.cov - expected.cov) / np.outer(errors, errors)).max() < TOLERANCE
-    assert fit.dof == pytest.approx(expected.dof, rel=TOLERANCE)
+    assert np.abs((params - expected.params) / errors).max() < tolerance
+    assert np.abs((fit.cov - expected.cov) / np.outer(errors, errors)).max() < tolerance
+    assert fit.dof == pytest.approx(expected.dof, rel=tolerance)
     reaches = (expected.intervals - expected.params) / errors
-    assert (ends - params) / errors == pytest.approx(reaches, rel=TOLERANCE, abs=TOLERANCE)
+    assert (ends - params) / errors == pytest.approx(reaches, rel=tolerance, abs=tolerance)
     scatter = fit.intrinsic_scatter
     scatter = list(scatter.values()) if isinstance(scatter, dict) else [scatter]
-    assert np.square(scatter) == pytest.approx(expected.scatter**2, rel=TOLERANCE, abs=1e-7)
+    assert np.square(scatter) == pytest.approx(expected.scatter**2, rel=tolerance, abs=1e-7)
     assert (fit.offsets is None) == (expected.effects is None)
     if expected.effects is not None:
-        assert_same_effects(fit, expected.effects, rows)
+        assert_same_effects(fit, expected.effects, rows, tolerance)
     return fit
 
 
-def assert_same_effects(fit, effects, rows):
+def assert_same_effects(fit, effects, rows, tolerance):
     def near(expected):
-        return pytest.approx(expected, rel=TOLERANCE, abs=1e-5)
+        return pytest.approx(expected, rel=tolerance, abs=tolerance / 10)
 
     assert list(fit.offsets.values()) == near(effects.offsets)
     assert list(fit.offsets_stderr.values()) == near(effects.offset_errors)
@@ -63,7 +64,7 @@ def assert_same_effects(fit, effects, rows):
         x, lines = rows["x"], effects.lines[rows["groups"]]
         own = fit.predict(x, group=rows["groups"])
         x, own = (np.log(x), np.log(own)) if "prefactor" in fit.params else (x, own)
-        assert own == pytest.approx(lines[:, 0] + np.vecdot(lines[:, 1:], x), abs=1e-5)
+        assert own == pytest.approx(lines[:, 0] + np.vecdot(lines[:, 1:], x), abs=tolerance / 10)
 
 
 CORRELATED = {("x1", "x2"): 0.3, ("x2", "y"): -0.4}
@@ -180,3 +181,27 @@ def test_least_squares_leads_the_reference_to_the_same_root(effects):
     assert list(gls.fit(**rows).params.values()) == pytest.approx(
         robust.fit(**rows).params, abs=1e-5
     )
+
+
+def censored(rows):
+    """Return the rows with upper limits on the low y, each at its own depth, and a few lower."""
+    y, rng = rows["y"], np.random.default_rng(0)
+    least, most = np.quantile(y, rng.uniform(0.1, 0.6, len(y))), np.quantile(y, 0.93)
+    limits = {"upper_limit": y < least, "lower_limit": y > most}
+    return rows | limits | {"y": np.clip(y, least, most)}
+
+
+@pytest.mark.parametrize(
+    ("model", "effects", "options"),
+    [
+        ("linear", "none", {"groups": None, "corr": CORRELATED}),
+        ("linear", "none", {"family": gls.student_t(5)}),
+        ("power", "none", {"groups": None, "weights": np.resize([1, 2, 0, 1], 90)}),
+        ("loglinear", "offsets", {}),
+        ("linear", "slopes", {}),
+    ],
+)
+def test_limits_on_y(model, effects, options):
+    rows = censored(devices(model, [30, 20, 25, 12, 3], seed=11))
+    rows["upper_limit"] |= (rows["groups"] == 4) & ~rows["lower_limit"]
+    assert_matches(rows, LIMITS_TOLERANCE, group_effects=effects, **options)

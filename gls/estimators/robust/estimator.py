@@ -147,7 +147,10 @@ class Robust(Estimator):
         if plan.effects != "none":
             return self.covariance(problem, best, threads)
         source = self._source(problem.table, threads)
-        return row_errors.covariance(source, state, group_clustering(problem.table))
+        found = row_errors.covariance(source, state, group_clustering(problem.table))
+        if problem.table.has_limits:
+            found.matrix[:] += limit_errors.from_scatter(source, plan, state)
+        return found
 
     @np.errstate(all="ignore")
     def influence(self, problem: Problem, best: Points, threads: Threads) -> GroupInfluence:

@@ -27,6 +27,7 @@ LEAST_WEIGHT = 1e-12  # below it a limit is rejected, and its ratios to the weig
 
 
 @lru_cache(maxsize=8)
+@np.errstate(over="ignore")  # far out, on the way to a density of zero
 def stand_ins(weighting: Weighting) -> Floats:
     """Return the stand-ins by narrowing and room, as src_cython/robust_rows.pxi reads them.
 

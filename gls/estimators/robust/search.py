@@ -59,7 +59,9 @@ class Plan(NamedTuple):
         is_finite = np.abs(state.theta).max(axis=1) < RUNAWAY
         return state, converged & (state.definite > 0.5) & is_finite
 
-    def probe(self, source: Source, state: State, sums: Sums | None = None) -> tuple[Floats, Floats]:
+    def probe(
+        self, source: Source, state: State, sums: Sums | None = None
+    ) -> tuple[Floats, Floats]:
         """Return Newton's step in theta and its rough standard errors; NaN where it has none."""
         sums, own = sums or source.sums(state), source.parameters
         if self.effects == "none":

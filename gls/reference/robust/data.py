@@ -14,6 +14,7 @@ import numpy as np
 from gls.arrays import Floats, Indices, Mask
 from gls.families import Family, as_family
 from gls.inputs.dataset import Dataset, read_dataset, with_level_columns
+from gls.inputs.limits import with_errors_on_limits
 from gls.threads import SERIAL
 
 
@@ -26,6 +27,7 @@ class Group(NamedTuple):
     correlations: Floats  # by row, of those errors
     counts: Floats  # the user's weights, in rows
     clusters: Indices | None
+    sides: Floats  # 1 where y is an upper limit, -1 a lower one, and 0 where it is measured
 
 
 class Restrictions(NamedTuple):
@@ -113,9 +115,9 @@ def read_data(
     """Read the arguments of `gls.fit`."""
     logs_x, logs_y = model in ("loglinear", "power"), model == "loglinear" or scale == "log"
     measured = read_dataset(x, y, positive=logs_x, threads=SERIAL, **columns)
-    if measured.limits is not None or not (callable(model) or logs_x or model == "linear"):
-        raise NotImplementedError("This reference takes neither limits nor a written law.")
-    dataset = with_level_columns(measured)
+    if not (callable(model) or logs_x or model == "linear"):
+        raise NotImplementedError("This reference takes no written law.")
+    dataset = with_level_columns(with_errors_on_limits(measured))
     logged = np.arange(len(dataset.variables)) < logs_x * (len(measured.variables) - 1)
     logged[-1] = logs_y
     relative = np.array([bar is not None and bar.relative for bar in dataset.errors]) & ~logged
@@ -184,7 +186,8 @@ def _read_rows(dataset: Dataset, logged: Mask, relative_y: bool) -> Group:
             0 if dataset.groups is None else n * dataset.groups.codes.astype(int)
         )
     counts = np.ones(n) if dataset.weights is None else _in_rows(dataset.weights)
-    return Group(values[:, :-1], values[:, -1], errors, correlations, counts, clusters)
+    sides = np.zeros(n) if dataset.limits is None else dataset.limits
+    return Group(values[:, :-1], values[:, -1], errors, correlations, counts, clusters, sides)
 
 
 def _in_rows(weights: Floats) -> Floats:

@@ -72,10 +72,10 @@ def solve(data: Data) -> State:
     count = len(data.groups)
     ones, departures = np.ones(count), np.zeros((count, len(data.start)))
     state = State(data.start, ones, 1, 0, 1, departures, 0 * ones, 0, 0, ones, ones)
-    for g, rows in enumerate(_weigh(data, state)):
+    for g, rows in enumerate(weigh_groups(data, state)):
         middle = weighted_median(rows.residual, rows.counts)
         departures[g, 0] = np.log1p(middle) if data.is_power else middle
-    scatter = first_scatter([rows for rows in _weigh(data, state) if len(rows.counts) > 1])
+    scatter = first_scatter([rows for rows in weigh_groups(data, state) if len(rows.counts) > 1])
     start = state._replace(
         scatter=scatter * ones,
         pooled=scatter,
@@ -84,7 +84,8 @@ def solve(data: Data) -> State:
     return iterate(partial(advance, data), start)
 
 
-def _weigh(data: Data, state: State) -> list[Rows]:
+def weigh_groups(data: Data, state: State) -> list[Rows]:
+    """Return each group's rows about its own line."""
     return [
         weigh(data, group, state.beta, departure, scatter, state.narrowing, state.real)
         for group, departure, scatter in zip(
@@ -93,9 +94,9 @@ def _weigh(data: Data, state: State) -> list[Rows]:
     ]
 
 
-def equations(data: Data, state: State) -> Equations:
-    """Return the equations at a state."""
-    groups, clean = _weigh(data, state), clean_rows(state.narrowing, data.family)
+def equations(data: Data, state: State, groups: list[Rows] | None = None) -> Equations:
+    """Return the equations at a state, whose rows may be given."""
+    groups, clean = groups or weigh_groups(data, state), clean_rows(state.narrowing, data.family)
     kept = np.array([rows.kept for rows in groups])
     masses = np.array([rows.total(rows.precision) for rows in groups])
     dofs = np.maximum(kept - [rows.total(rows.weight**2) for rows in groups] / kept, 0)
@@ -195,6 +196,8 @@ def advance(data: Data, state: State) -> State:
     for g, part in enumerate(parts):
         departures[g, 1:] = part.reliability.T @ slope_covariance @ part.slope_score
         departures[g, 0] = part.height - part.centre[1:] @ departures[g, 1:]
+        if data.groups[g].sides.all():  # limits alone set no height; it takes the likeliest
+            departures[g, 0] -= (1 - state.offset_variance * part.precision) * part.height
         moving = state.slope_trust[g] * inverse[1:, 1:] + slope_covariance
         fitted[g] = np.trace(moving @ part.slope_information)
     offset_variance, offset_trust = _next_offsets(data, state, parts, inverse)

@@ -5,7 +5,15 @@ import numpy as np
 from gls.arrays import Floats
 from gls.reference.covariance import Covariance
 from gls.reference.robust.data import Data
-from gls.reference.robust.group_effects import Equations, State, equations, free_of_fit, slopes_left
+from gls.reference.robust.group_effects import (
+    Equations,
+    State,
+    equations,
+    free_of_fit,
+    slopes_left,
+    weigh_groups,
+)
+from gls.reference.robust.limit_errors import from_scatter
 from gls.reference.robust.scatter import refutes
 from gls.reference.robust.solution import Effects, Result, in_user_terms, quantile
 from gls.reference.robust.weights import clean_rows, narrowing_for
@@ -59,6 +67,7 @@ def conclude(data: Data, state: State) -> Result:
     bread = data.restrictions.inverse(found.prior + derivative)
     assumed = found.prior + _unmeasured_spread(data, state, found) * growth[0]
     matrix = bread @ (assumed + (1 - say) * model + say * seen) @ bread.T
+    matrix += from_scatter(data, state, weigh_groups, equations)
     most_dof = (count - 1) / say
 
     # Satterthwaite's degrees of freedom, from the doubt about the sandwich and about each spread.

@@ -8,6 +8,7 @@ import numpy as np
 from gls.arrays import Floats, reciprocal
 from gls.reference.covariance import Covariance, by_cluster, by_row
 from gls.reference.robust.data import Data
+from gls.reference.robust.limit_errors import from_scatter
 from gls.reference.robust.rows import Rows, weigh
 from gls.reference.robust.scatter import excess, first_scatter, next_scatters, refutes
 from gls.reference.robust.solution import Result, in_user_terms, iterate, quantile
@@ -60,9 +61,9 @@ def _weigh(data: Data, state: State) -> list[Rows]:
     ]
 
 
-def equations(data: Data, state: State) -> Equations:
-    """Return the equations at a state."""
-    groups, clean = _weigh(data, state), clean_rows(state.narrowing, data.family)
+def equations(data: Data, state: State, groups: list[Rows] | None = None) -> Equations:
+    """Return the equations at a state, whose rows may be given."""
+    groups, clean = groups or _weigh(data, state), clean_rows(state.narrowing, data.family)
     rows = Rows._make(map(np.concatenate, zip(*groups, strict=True)))
     free_share = max(1 - data.n_free / rows.kept, LEAST_FREE)
     shown = excess([rows], clean, np.array([free_share]))
@@ -95,6 +96,7 @@ def conclude(data: Data, state: State) -> Result:
     """Return the result at a root."""
     found = equations(data, state)
     spread = covariance(data, found)
+    spread = spread._replace(matrix=spread.matrix + from_scatter(data, state, _weigh, equations))
     reaches = _fieller(data, found, np.diag(spread.matrix), spread.dof)
     return in_user_terms(data, state.beta, spread, reaches, state.scatter)
 

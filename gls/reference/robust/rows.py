@@ -6,6 +6,7 @@ import numpy as np
 
 from gls.arrays import Floats
 from gls.reference.robust.data import Data, Group
+from gls.reference.robust.limits import stand_in
 from gls.reference.robust.weights import weight_and_slope
 
 FARTHEST = 3.0  # in sigma_mod: a larger residual moves a row's true position no farther
@@ -21,15 +22,11 @@ class Rows(NamedTuple):
     stated: Floats  # e, the variance that the error bars explain
     unit: Floats  # what the scatter's square is multiplied by
     variance: Floats  # v
+    square: Floats  # z^2, that of the standardised residual
     weight: Floats  # w
     slope: Floats  # psi'
     bias: Floats  # q, minus the covariance of the errors of u with the residual
     noise: Floats  # C, the covariance of the errors of u
-
-    @property
-    def square(self) -> Floats:
-        """The square of the standardised residual, z^2."""
-        return self.residual**2 / self.variance
 
     @property
     def precision(self) -> Floats:
@@ -106,8 +103,17 @@ def weigh(
     if turns is not None:  # from the errors of x to those of u
         bias, noise = np.einsum("ij,ijk->ik", bias, turns), turns.mT @ noise @ turns
     variance = stated + scatter * unit
-    weight, slope = weight_and_slope(narrowing * residual**2 / variance, data.family)
-    return Rows(group.counts, design, residual, stated, unit, variance, weight, slope, bias, noise)
+    counts, square = group.counts.copy(), residual**2 / variance
+    weight, slope = weight_and_slope(narrowing * square, data.family)
+    if (at := group.sides != 0).any():
+        signed_sigma = (group.sides * np.sqrt(variance))[at]
+        from_x = np.clip(np.vecdot(moved[:, :-1], slopes) / variance, -1, 1)[at]
+        own = stand_in(residual[at] / signed_sigma, from_x, narrowing, data.family)
+        counts[at], residual[at] = counts[at] * own.share, signed_sigma * own.z
+        square[at], weight[at], slope[at] = own.square, own.weight, own.slope
+    return Rows(
+        counts, design, residual, stated, unit, variance, square, weight, slope, bias, noise
+    )
 
 
 def _differences(
