@@ -34,6 +34,8 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
         As for `gls.fit`. A function gets x as (features, samples).
     method : str, default "gls-robust"
         As for `gls.fit`. The default needs no error bars.
+    group_effects : {"slopes", "offsets", "none"}, optional
+        As for `gls.fit`, when `fit` is given `groups`.
     x_err, y_err : optional
         Errors that hold for any rows, such as ``"5%"`` or a dict by feature name. Errors by row
         go to `fit`, so that cross-validation splits them.
@@ -69,6 +71,7 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
         model: str | Callable[..., Any] = "linear",
         *,
         method: str = DEFAULT_METHOD,
+        group_effects: str | None = None,
         x_err: Any = None,
         y_err: Any = None,
         scale: str | None = None,
@@ -83,6 +86,7 @@ class GLSRegressor(RegressorMixin, BaseEstimator):
     ) -> None:
         self.model = model
         self.method = method
+        self.group_effects = group_effects
         self.x_err = x_err
         self.y_err = y_err
         self.scale = scale

@@ -167,3 +167,12 @@ def test_masked_entries_are_refused():
     ]:
         with pytest.raises(gls.InputError, match=r"masked.* row 3 "):
             call(*arguments)
+
+
+@pytest.mark.parametrize("effects", ["offsets", "none"])
+def test_group_effects_reach_the_fit(effects):
+    rows = gls.simulate.multi_machine([1.0], devices=5, rows=20)
+    X, options = rows["x1"][:, None], {"model": "loglinear", "group_effects": effects}
+    found = GLSRegressor(**options).fit(X, rows["y"], groups=rows["device"]).result_
+    assert found.group_effects == effects
+    assert found.params == gls.fit(X, rows["y"], groups=rows["device"], **options).params

@@ -50,7 +50,7 @@ def prediction(
         sides = zip(("above", "below"), ends, strict=True)
         place = " and ".join(f"{side} {exact(end)}" for side, end in sides if end is not None)
         chance = percent(round(float(fit.probability(point, *ends, group=group)), 3))
-        lines.append(f"The chance of a measurement {place}{where(forecast)} is {chance}.")
+        lines.append(f"The chance of a measurement {place} is {chance}{where(forecast)}.")
     at = ", ".join(
         f"{k} = {own if isinstance(own, str) else exact(own)}" for k, own in point.items()
     )

@@ -29,7 +29,7 @@ _TOKEN = re.compile(
 )
 _HINTS = {
     "^": "write ** for a power",
-    "=": "write == to compare",
+    "=": "write == to compare, and of a law only its right side",
     "&": "write and",
     "|": "write or",
     "~": "write not",

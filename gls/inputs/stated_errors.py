@@ -71,6 +71,11 @@ def errors_by_column(
     formulas, measured = _formulas(variables, texts, reader)
     names = list(measured)
     for name in specs:
+        if name not in measured and any(name == own.name for own in variables):
+            raise InputError(
+                f"err takes measured columns ({', '.join(names)}), but {name!r} is made from them. "
+                "Give their errors, or give its own in x_err or y_err in place of err."
+            )
         if name not in measured:
             raise unknown_name("err, by measured column of x and y", name, names)
     bars = [

@@ -51,7 +51,8 @@ class Constraint:
             f"{'-' if value < 0 else '+'} {'' if abs(value) == 1 else f'{abs(value):g} '}{name}"
             for name, value in self.coefficients.items()
         ]
-        return f"{' '.join(terms).removeprefix('+ ')} = {self.equals:g}"
+        left = " ".join(terms)
+        return f"{'-' if left.startswith('-') else ''}{left[2:]} = {self.equals:g}"
 
 
 class Restrictions(NamedTuple):

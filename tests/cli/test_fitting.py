@@ -258,7 +258,7 @@ def test_the_confinement_database(run, data_dir):
     )
     out = run(f"{line} --predict ITER:{point} --test kadomtsev --dimensionless").out
     assert "TAUTH = 2.3986" in out
-    assert "Test of - IP - 5 BT - 8 NEL - 3 PLTH + 4 RGEO = 5" in out
+    assert "Test of -IP - 5 BT - 8 NEL - 3 PLTH + 4 RGEO = 5" in out
     assert "rho_star" in out
     assert "ITER" in out
     assert "TAUTH = 2.3986" in run(f"{line} --predict ITER").out

@@ -121,7 +121,8 @@ def test_an_array_is_its_own_measured_column():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"err": {"ratio": 0.1}}, "by measured column.*Valid names: a, b, c"),
+        ({"err": {"ratio": 0.1}}, "'ratio' is made from them.*x_err"),
+        ({"err": {"z": 1}}, "by measured column.*Valid names: a, b, c"),
         ({"err": "5%"}, "is a dict"),
         ({"err": {"a": 0.1}, "y_err": 0.1}, "in one way"),
         ({"err": {"a": "e - 1.5"}}, r"^err\['a'\] is negative"),
