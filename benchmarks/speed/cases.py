@@ -15,6 +15,11 @@ SEED = 271_828  # used nowhere else, so that nothing was tuned to these data
 # Plausible errors, not published ones.
 DB5_ERRORS = {"IP": 0.01, "BT": 0.015, "NEL": 0.05, "PLTH": 0.12}
 DB5_ERRORS |= {"RGEO": 0.01, "KAREA": 0.05, "EPS": 0.025, "MEFF": 0.08}
+WRITTEN_LAW = "c * x1**a * x2**b * x3**d"  # and as a function, `power_law`
+
+
+def power_law(x, c, a, b, d):
+    return c * x[0] ** a * x[1] ** b * x[2] ** d
 
 
 class NoDataError(Exception):

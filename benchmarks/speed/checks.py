@@ -3,15 +3,13 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from gls.reference import robust
+from benchmarks.speed import roots
+from benchmarks.speed.cases import WRITTEN_LAW, power_law
 
 MOST_ERRORS = 5  # standard errors from the true law
 MOST_BIAS = 0.04  # of a peer's slope: errors on x shrink it, if the peer takes x for exact
 MOST_DEPARTURE = 0.2  # of the law's own range; the estimators differ by about 0.1 on real data
-# From the reference, in standard errors. The timed fits lie within 1e-5 of it.
-MOST_GAP = 1e-3
-# The reference takes half a minute at either of these sizes; larger fits face the true law alone.
-REFERENCE_ROWS, REFERENCE_GROUPS = 1_000_000, 1000
+CHECKED_SUBSETS = 20  # of many fits
 
 
 def slopes(result, field="params"):
@@ -51,20 +49,19 @@ def default_fit(case, arguments, result):
     """As `fit`, and the root of the plain reference's equations for the same arguments."""
     fit(case, result)
     arguments = {name: own for name, own in arguments.items() if name != "workers"}
-    model = arguments["model"]
-    has_reference = callable(model) or model in ("linear", "loglinear", "power")
-    is_small = result.n <= REFERENCE_ROWS and len(result.groups.rows) <= REFERENCE_GROUPS
-    if has_reference and is_small and "upper_limit" not in arguments:
-        matches_reference(arguments, result)
+    if arguments["model"] == WRITTEN_LAW:
+        arguments |= {"model": power_law, "scale": result.model.scale}
+        arguments["sigma_obs"] = result.sigma_obs_form
+    roots.check(arguments, result)
 
 
-def matches_reference(arguments, result):
-    """The estimates, the covariance and its degrees of freedom."""
-    expected = robust.fit(**arguments | {"start": result.params})
-    errors = np.sqrt(np.diag(expected.cov))
-    assert_allclose((list(result.params.values()) - expected.params) / errors, 0, atol=MOST_GAP)
-    assert_allclose((result.cov - expected.cov) / np.outer(errors, errors), 0, atol=MOST_GAP)
-    assert_allclose(result.dof, expected.dof, rtol=MOST_GAP)
+def many_fits(case, fits):
+    """As `refits`, and some of them against the reference. Each has consecutive rows."""
+    refits(case, slopes(fits))
+    rows = len(case.y) // len(fits)
+    for k in range(0, len(fits), len(fits) // CHECKED_SUBSETS):
+        own = slice(k * rows, (k + 1) * rows)
+        roots.check(case._replace(x=case.x[own], y=case.y[own]).arguments(), fits[k])
 
 
 def refits(case, found):

@@ -10,17 +10,12 @@ import polars as pl
 
 import gls
 from benchmarks.speed import checks
-from benchmarks.speed.cases import simulated
+from benchmarks.speed.cases import WRITTEN_LAW, power_law, simulated
 from benchmarks.speed.measuring import Race, Runner, default, fit_with_errors
 
 ROWS, PLAIN = 100_000, "the plain fit"
-WRITTEN_LAW = "c * x1**a * x2**b * x3**d"
 LEVELS, CENSORED = 4, 0.1
 TIMED_SUBSETS = 30
-
-
-def power_law(x, c, a, b, d):
-    return c * x[0] ** a * x[1] ** b * x[2] ** d
 
 
 def beside_plain(change, predictors=8, text=False):
@@ -72,9 +67,9 @@ def expressions():
     data = {name: own * rng.lognormal(0, 0.05, ROWS) for name, own in true.items()}
     shared = {"model": "loglinear", "groups": case.groups}
 
-    def by_hand():
+    def derived():
         both = gls.relative(0.05 * 2**0.5)
-        return fit_with_errors(
+        return dict(
             x={"x1": data["A"] * data["C"], "x2": data["B"], "x3": data["C"]},
             y=data["W"] / data["B"],
             x_err={"x1": both, "x2": "5%", "x3": "5%"},
@@ -83,9 +78,12 @@ def expressions():
             **shared,
         )
 
+    def by_hand():
+        return fit_with_errors(**derived())
+
     written = {"x": {"x1": "A * C", "x2": "B", "x3": "C"}, "y": "W / B", "data": data}
     ours = partial(fit_with_errors, **written, err=dict.fromkeys(data, "5%"), **shared)
-    check = partial(checks.fit, case)
+    check = partial(checks.default_fit, case, derived())
     return [Runner("gls", ours, check), Runner("the same, derived by hand", by_hand, check)]
 
 

@@ -150,7 +150,7 @@ def many_fits(count, rows):
         return zip(np.log(x[:timed]), np.log(y[:timed]), strict=True)
 
     return [
-        Runner("gls", ours, lambda fits: checks.refits(case, checks.slopes(fits))),
+        Runner("gls", ours, partial(checks.many_fits, case)),
         _loop(RLM, case, libraries.rlm, draws, count),
     ]
 

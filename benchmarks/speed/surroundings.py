@@ -78,7 +78,7 @@ def command_line(rows):
         *("--model", "loglinear", "--err", *(f"{name}={100 * size:.15g}%" for name, size in sizes)),
     )
     fit = gls.fit(**case.arguments())
-    checks.fit(case, fit)
+    checks.default_fit(case, case.arguments(), fit)
     printed = [line for line in str(fit.summary()).splitlines() if " ± " in line or "+/-" in line]
     assert printed
     script = "import sys, pandas; print(len(pandas.read_csv(sys.argv[1])))"

@@ -3,7 +3,7 @@
 docs/method.md has the formulas, and gls.reference.robust the same in plain Python. In reading
 order:
 
-- the equations: `weighting`, `rows`, `limits`, `scatter`, `one_law`, `reliability`, `cells` and
+- the equations: `weighting`, `limits`, `rows`, `scatter`, `one_law`, `cells`, `reliability` and
   `group_effects`;
 - their solution: `remote_rows`, `starts`, `curves` and `search`;
 - its errors: `row_errors`, `group_errors`, `limit_errors` and `own_lines`;
