@@ -80,6 +80,7 @@ DATABASES = {
     "7 devices": {"devices": 7},
     "one device, by held-out rows": {"devices": 1, "rows": 300},
 }
+CONFIRM = 5  # `best` is the first of its size, and those are always fitted in full
 SLOPES = [1.0, -0.7, 0.5, *[0.0] * 7]
 
 
@@ -90,10 +91,8 @@ def recovery(count=100, first_seed=1000):
         for seed in range(first_seed, first_seed + count):
             rows = gls.simulate.multi_machine(SLOPES, seed=seed, **settings)
             groups = "device" if settings.get("devices") != 1 else None
-            errors = {"x_err": "5%", "y_err": "10%"}
-            found = gls.select(
-                names, "y", data=rows, **errors, **OPTIONS | {"groups": groups}, progress=False
-            )
+            options = OPTIONS | {"groups": groups, "x_err": "5%", "y_err": "10%"}
+            found = gls.select(names, "y", data=rows, **options, confirm=CONFIRM, progress=False)
             chosen = set(found.best.model.predictors)
             sizes.append((chosen == set(names[:3]), not chosen >= set(names[:3])))
         right, lacking = 100 * np.mean(sizes, axis=0)
