@@ -111,8 +111,8 @@ cdef class CellAlgebra(Scratch):
     cdef void shrink(self, Vector chance, bint by_real_share) noexcept nogil:
         # From the spread S in `a` and the noise N in `b`, leave the shrinkage in `c`.
         cdef Py_ssize_t i, j, lane, k = self.k
-        cdef Vector share, factor
-        cdef double* factors = <double*> &factor
+        cdef double share, rise
+        cdef double* factors = <double*> self.a
         for i in range(self.size):
             self.c[i] = self.a[i] - (1 + 2 * chance) * self.b[i]
         if all_definite(self.c, k):  # every axis counts in full, so none need be found
@@ -129,15 +129,15 @@ cdef class CellAlgebra(Scratch):
         diagonalise(self.b, self.c, self.d, k)
         product(self.e, self.a, self.d, k, True)  # the inverse of the axes
         for i in range(k):
-            share = self.b[i * k + i]
-            factor = (1 - 2 * share) / (share * chance)
             for lane in range(WIDTH):
-                factors[lane] = clip(factors[lane] - 1, 0, 1) if (<double*> &share)[lane] > 0 else 1
-            factor *= factor * (3 - 2 * factor)
-            if by_real_share:
-                factor *= (1 - 2 * share) / (1 - share + 1e-300)
+                share = (<double*> &self.b[i * k + i])[lane]  # the noise's, of spread plus noise
+                rise = (1 - 2 * share) / (share * (<double*> &chance)[lane]) - 1
+                rise = clip(rise, 0, 1) if share > 0 else 1
+                factors[lane] = rise * rise * (3 - 2 * rise)
+                if by_real_share and rise > 0:
+                    factors[lane] *= (1 - 2 * share) / (1 - share)
             for j in range(k):
-                self.d[i * k + j] *= factor
+                self.d[i * k + j] *= self.a[0]
         product(self.c, self.e, self.d, k, False)
 
     def reliable(
