@@ -57,6 +57,14 @@ class State(NamedTuple):
         """Return some of the tasks."""
         return State._make(None if own is None else own[chosen] for own in self)
 
+    def with_tasks(self, tasks: Indices, others: State) -> State:
+        """Return a copy with some of the tasks replaced."""
+        copy = self.take(np.arange(len(self.owners)))
+        for whole, own in zip(copy, others, strict=True):
+            if whole is not None and own is not None:
+                whole[tasks] = own
+        return copy
+
     def followed_by(self, others: State) -> State:
         """Return these tasks, and then some others."""
         pairs = zip(self, others, strict=True)

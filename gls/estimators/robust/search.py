@@ -180,7 +180,7 @@ def _scout(source: Source, problems: Indices, effort: Effort) -> tuple[State, Fl
         apart = np.where(gaps > CLEAR_GAP, ranks, np.inf)
         close = apart.min(axis=0) < ranks.min(axis=0) + CLOSE_RANKS
         rival[tasks[close]] = every_theta[apart.argmin(axis=0), columns][close]
-    return _with_tasks(best, tasks, chosen), rival
+    return best.with_tasks(tasks, chosen), rival
 
 
 def _rejected(source: Source, state: State) -> Indices:
@@ -285,7 +285,7 @@ def _judge_remote_rows(
     stays &= (plan.probe(source, again)[1] * SOLE_SETTERS > errors).all(axis=1)
     assert cloud.whiteners is not None
     again = again._replace(centres=cloud.centres, whiteners=0 * cloud.whiteners)
-    cloud = _with_tasks(cloud, np.flatnonzero(stays), again.take(stays))
+    cloud = cloud.with_tasks(np.flatnonzero(stays), again.take(stays))
     rival = np.where((gaps > CLEAR_GAP)[:, None], np.nan, whole.theta)
     better = Found(
         cloud.take(displaced), np.ones(np.count_nonzero(displaced), bool), rival[displaced]
@@ -315,15 +315,7 @@ def _mean_weight_of_others(source: Source, everyone: State, some: State) -> Floa
     return ((more.kept - fewer.kept) / (more.rows - fewer.rows))[:, 0]
 
 
-def _with_tasks(state: State, tasks: Indices, others: State) -> State:
-    copy = state.take(np.arange(len(state.owners)))
-    for whole, own in zip(copy, others, strict=True):
-        if whole is not None and own is not None:
-            whole[tasks] = own
-    return copy
-
-
 def _replaced(found: Found, tasks: Indices, others: Found) -> Found:
     converged, rival = found.converged.copy(), found.rival.copy()
     converged[tasks], rival[tasks] = others.converged, others.rival
-    return Found(_with_tasks(found.state, tasks, others.state), converged, rival)
+    return Found(found.state.with_tasks(tasks, others.state), converged, rival)
