@@ -116,10 +116,11 @@ cdef class CellAlgebra(Scratch):
         for i in range(self.size):
             self.c[i] = self.a[i] - (1 + 2 * chance) * self.b[i]
         if all_definite(self.c, k):  # every axis counts in full, so none need be found
-            invert_lanes(self.a, k)
-            product(self.c, self.b, self.a, k, False)
+            if by_real_share:
+                invert_lanes(self.a, k)
+                product(self.c, self.b, self.a, k, False)
             for i in range(self.size):
-                self.c[i] *= -1.0 if by_real_share else 0.0
+                self.c[i] = -self.c[i] if by_real_share else ZEROS
             for i in range(k):
                 self.c[i * k + i] += 1
             return

@@ -4,7 +4,7 @@ sigma_obs is not that scatter (with right error bars it tends to 1.204 sigma_mod
 here comes from the residuals.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 lazy from scipy import special
@@ -50,6 +50,11 @@ class Scatter:
     errors_are_relative: tuple[bool, ...]
     correlations: Floats  # typical, between the variables
     corrects_measured_x: bool  # a new row's x, given with its errors, is taken as measured
+
+    def floored(self) -> Scatter:
+        """Return the same with the error bars in full. What that adds is known without doubt."""
+        shown = np.maximum(self.factor, LEAST_VARIANCE_SHARE)
+        return replace(self, factor=np.ones(len(shown)), dof=self.dof / shown**2)
 
 
 @np.errstate(all="ignore")  # an unverified fit may be infinitely far off

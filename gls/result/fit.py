@@ -351,6 +351,7 @@ class Fit(FitValues, PresentableFit):
         mean, row = line_values(law, effects, points, groups), None
         if of_a_row:
             data, scatter = x if column_names(x) is not None else None, findings.scatter
+            scatter = scatter.floored() if findings.is_floored else scatter
             mean, size = intervals.new_rows(
                 law, scatter, findings.cloud, groups, points, mean, x_err, y_err, data
             )

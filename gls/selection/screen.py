@@ -133,6 +133,7 @@ def _with_effects(
             every,
             dof * every[0],
             RIDGE * variances,
+            np.ones(count),
         )
     raw, correction = reliability @ centred[..., :-1, :], reliability @ noise[..., :-1, :]
 

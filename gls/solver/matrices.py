@@ -20,7 +20,7 @@ def apply(matrices: Floats, vectors: Floats) -> Floats:
     return np.einsum("...ij,...j->...i", matrices, vectors)
 
 
-def total(weights: Floats, values: Floats) -> Floats:
+def weighted_sum(weights: Floats, values: Floats) -> Floats:
     """Return the weighted sum of some vectors or matrices, for each row of `weights`."""
     flat = values.reshape(*weights.shape, -1)
     return (weights[:, None] @ flat).reshape(len(weights), *values.shape[2:])
@@ -44,11 +44,6 @@ def invert(matrices: Floats) -> Floats:
 def free_directions(equalities: Floats) -> Floats:
     """Return, as columns, the directions that rows of (coefficients, value) leave free."""
     return np.linalg.qr(equalities[..., :-1].mT, "complete")[0][..., equalities.shape[-2] :]
-
-
-def invert_along(matrices: Floats, directions: Floats) -> Floats:
-    """Return the inverses on some directions, and zero across them."""
-    return directions @ invert(directions.mT @ matrices @ directions) @ directions.mT
 
 
 def joint_axes(parts: Floats, wholes: Floats) -> tuple[Floats, Floats]:

@@ -26,6 +26,9 @@ def test_error_bars_are_a_floor_for_a_few_quiet_rows():
     fit = gls.fit([1, 2, 3, 4, 5], [2.01, 3.99, 6.0, 8.01, 9.99], y_err=1)
     assert fit.stderr["x"] == pytest.approx(10**-0.5, rel=1e-3)
     assert np.ptp(fit.interval(3)) / 2 == pytest.approx(1.96 / 5**0.5, rel=1e-3)
+    assert np.ptp(fit.interval(3, kind="prediction")) / 2 == pytest.approx(
+        1.96 * 1.2**0.5, rel=0.01
+    )
     assert fit.is_floored
     assert "They still set the standard errors" in fit.summary()
 
@@ -142,3 +145,33 @@ def test_clean_rows_seldom_have_a_rival():
     x = rng.normal(size=(200, 40))
     fits = fit_runs(x, rng.normal(x))
     assert np.mean([fits[run].rival is not None for run in fits]) < 0.03
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(200) % 8], ids=["one_law", "groups"])
+def test_a_predictor_that_is_only_its_error_is_named_and_spoils_no_other(groups):
+    rng, runs = np.random.default_rng(5), 60
+    true = rng.normal(0, 0.5, (runs, 200))
+    x = np.stack([rng.normal(true, 0.05), rng.normal(1, 0.05, true.shape)], 2)
+    fits = fit_runs(x, rng.normal(3 + 1.2 * true, 0.1), groups=groups, x_err=0.05, y_err=0.05)
+    assert fits.converged.all()
+    assert np.mean(["x2" in fits[run].undetermined for run in fits]) > 0.95 - chance(0.95, runs)
+    assert fits.params["x1"] == pytest.approx(np.full(runs, 1.2), abs=0.15)
+    assert not any("x1" in fits[run].undetermined for run in fits)
+
+
+def test_a_fixed_slope_lets_its_collinear_partner_be_corrected():
+    rng = np.random.default_rng(6)
+    true = rng.normal(0, 1, 4000)
+    x, y = rng.normal(true[:, None], 0.5, (4000, 2)), rng.normal(3 * true, 0.1)
+    fit = gls.fit(x, y, x_err=0.5, y_err=0.1, fixed={"x2": 1})
+    assert fit.params["x1"] == pytest.approx(2, abs=3 * fit.stderr["x1"])
+    assert fit.stderr["x1"] < 0.04
+
+
+def test_one_pair_among_single_rows_leaves_the_correction_on():
+    rng, groups = np.random.default_rng(7), np.maximum(np.arange(300), 1)
+    true = rng.normal(0, 0.5, (60, 300))
+    x, y = rng.normal(true, 0.2), rng.normal(3 + 1.2 * true, 0.14)
+    fits = fit_runs(x, y, groups=groups, x_err=0.2, y_err=0.05)
+    uncorrected = 1.2 / (1 + 0.2**2 / 0.5**2)
+    assert abs(fits.params["x"].mean() - 1.2) < (1.2 - uncorrected) / 4

@@ -82,8 +82,8 @@ class Cells:
         factors = np.array([spread.factor, noise.factor, ridge[0], chance]).reshape(4, -1)
         by_task = (own.ravel() for own in (spread.added, noise.added, ridge[1], shared))
         found = self._matrices(), self._matrices()
-        inputs = spread.own.ravel(), noise.own.ravel(), factors, *by_task, by_real_share
-        self._run("reliable", *inputs, found[0].ravel(), found[1].ravel())
+        inputs = spread.own.ravel(), noise.own.ravel(), factors
+        self._run("reliable", *inputs, *by_task, by_real_share, found[0].ravel(), found[1].ravel())
         return found
 
     def _matrices(self) -> Floats:

@@ -34,8 +34,16 @@ REPLICATE_SLACK = 30.0  # leaves errors near 1e-4 of the replicates' spread
 BATCH_NUMBERS, BATCH_ROWS = 1 << 19, 1 << 21
 # The arrays of a `State` that `Points` carries beside theta.
 BY_GROUP = "copies", "scatter", "centres", "departures", "fitted", "trust"
-BY_TASK = "pooled_scatter", "least_scatter", "narrowing", "real", "whiteners", "spreads"
-EFFECTS = "departures", "fitted", "trust", "spreads"
+BY_TASK = (
+    "pooled_scatter",
+    "least_scatter",
+    "narrowing",
+    "real",
+    "whiteners",
+    "spreads",
+    "strictness",
+)
+EFFECTS = "departures", "fitted", "trust", "spreads", "strictness"
 
 
 class Robust(Estimator):
@@ -271,7 +279,7 @@ class Robust(Estimator):
         absent: dict[str, tuple[int, ...]] = {"centres": (groups, m), "whiteners": (m, m)}
         if self.group_effects != "none":
             absent |= {"departures": (groups, size), "fitted": (groups,)}
-            absent |= {"trust": (groups, 2), "spreads": (2,)}
+            absent |= {"trust": (groups, 2), "spreads": (2,), "strictness": ()}
         arrays = {name: np.zeros((count, *shape)) for name, shape in absent.items()}
         arrays |= {name: own for name, own in state._asdict().items() if own is not None}
         return Points(

@@ -15,8 +15,8 @@ from gls.estimators.robust.one_law import LEAST_FREE, LEAST_SLOPE, step_law
 from gls.estimators.robust.reliability import reliabilities
 from gls.estimators.robust.rows import Source, State, Sums
 from gls.estimators.robust.scatter import FINEST, ScatterStep, clean_square, step_scatter
-from gls.estimators.robust.weighting import narrowing_for
-from gls.solver.matrices import apply, diagonal, invert, total
+from gls.estimators.robust.weighting import Clean, narrowing_for
+from gls.solver.matrices import apply, diagonal, invert, weighted_sum
 
 # Slopes vary in inverse proportion to how x varies within groups. This share of x's whole variance
 # is added, so that a predictor that hardly varies there is not given slopes without limit.
@@ -73,7 +73,7 @@ class Equations(NamedTuple):
 def equations(source: Source, state: State, sums: Sums) -> Equations:
     """Return the equations at a state, from its sums."""
     assert state.departures is not None and state.fitted is not None
-    assert state.spreads is not None and state.trust is not None
+    assert state.spreads is not None and state.trust is not None and state.strictness is not None
     clean, copies = source.weighting.clean(state.narrowing), state.copies
     precision, by_row = sums.gram[..., 0, 0], reciprocal(sums.kept)
     variance = reciprocal(precision)
@@ -83,14 +83,16 @@ def equations(source: Source, state: State, sums: Sums) -> Equations:
     dof = np.maximum(sums.kept - sums.kept_squared * by_row, 0)
     free_dof = np.maximum(dof - state.fitted, LEAST_FREE * dof)
     scatter = step_scatter(state, sums, clean, free_dof * by_row)
-    expected = clean_square(clean, free_dof * by_row) * sums.stated
-    excess = np.vecdot(copies, sums.square) / np.vecdot(copies, expected)
+    design = means[..., :-1]
+    slope = np.clip(sums.slope * by_row, LEAST_SLOPE, 1)
+    residual = means[..., -1] / slope + np.vecdot(design, state.departures)
+    excess = _excess(copies, sums, clean, free_dof, residual)
     real = np.fmin(excess, 1)[:, None]  # as for one law
 
     # Sums in rows, not in precisions, so that a quiet group does not stand for all.
     in_rows = sums.kept * variance
     shares = copies / np.vecdot(copies, sums.kept)[:, None]
-    pooled = total(shares * in_rows, spread)
+    pooled = weighted_sum(shares * in_rows, spread)
     centre, variances = _moments(means[..., 1:-1], shares * sums.kept)
     variances += diagonal(pooled)
     ridge = RIDGE * variances + ROUNDING * (centre**2 + ROUNDING)
@@ -104,15 +106,14 @@ def equations(source: Source, state: State, sums: Sums) -> Equations:
     information, reliability = spread, None
     if source.has_x_errors:
         factors = np.array([in_rows, in_rows * (1 - mean_share)])
-        reliability, information = reliabilities(cells, spread, sums.noise, factors, dof, ridge)
+        reliability, information = reliabilities(
+            cells, spread, sums.noise, factors, dof, ridge, state.strictness
+        )
         score = apply(reliability, score)
     within = Within(
         score, information, spread, real * (1 - mean_share), reliability, invert(pooled)
     )
 
-    design = means[..., :-1]
-    slope = np.clip(sums.slope * by_row, LEAST_SLOPE, 1)
-    residual = means[..., -1] / slope + np.vecdot(design, state.departures)
     mean_bias = sums.mean_bias * (real * variance**2)[..., None]
     between = Between(design, residual, precision, real * mean_share * variance, mean_bias)
 
@@ -127,7 +128,7 @@ def equations(source: Source, state: State, sums: Sums) -> Equations:
     scores[..., 1:] += discounted_score * slope_trust[..., None]
     prior_score, prior = _fuller_prior(sums, shares * np.minimum(real / EXACT, 1), state.spreads)
     information = prior + (design * (copies * weights)[..., None]).mT @ design
-    information[:, 1:, 1:] += total(copies * slope_trust, discounted)
+    information[:, 1:, 1:] += weighted_sum(copies * slope_trust, discounted)
     return Equations(
         cells,
         sums,
@@ -150,10 +151,26 @@ def inverse_variances(between: Between, spreads: Floats) -> Floats:
     return between.precision / (1 + spreads[:, :1] * between.precision)
 
 
+def _excess(copies: Floats, sums: Sums, clean: Clean, free_dof: Floats, residual: Floats) -> Floats:
+    """Return the rows' variance over what the error bars explain.
+
+    It is measured within the groups. If those have fewer degrees of freedom than there are groups,
+    their means make up the rest; offsets may widen those, so they cannot show more than 1.
+    """
+    by_row, precision = reciprocal(sums.kept), sums.gram[..., 0, 0]
+    expected = clean_square(clean, free_dof * by_row) * sums.stated
+    within = np.vecdot(copies, sums.square) / np.vecdot(copies, expected)
+    share = np.vecdot(copies, free_dof) / np.vecdot(copies, precision > 0)
+    if not (share < 1).any():
+        return within
+    between = np.vecdot(copies, precision * residual**2) / np.vecdot(copies, sums.stated * by_row)
+    return np.where(share < 1, share * within + (1 - share) * np.minimum(between, 1), within)
+
+
 def _moments(means: Floats, shares: Floats) -> tuple[Floats, Floats]:
     """Return the mean and the variance of the groups' means."""
-    centre = total(shares, means)
-    return centre, total(shares, np.square(means - centre[:, None]))
+    centre = weighted_sum(shares, means)
+    return centre, weighted_sum(shares, np.square(means - centre[:, None]))
 
 
 def _correction(sums: Sums, scatter: ScatterStep, fitted: Floats) -> Floats:
@@ -179,8 +196,8 @@ def _fuller_prior(sums: Sums, shares: Floats, spreads: Floats) -> tuple[Floats, 
     shares = shares / (1 + spreads[:, :1] * sums.gram[..., 0, 0] * reciprocal(sums.kept))
     size = sums.bias.shape[-1] + 1
     score, information = np.zeros((len(shares), size)), np.zeros((len(shares), size, size))
-    score[:, 1:] = -total(shares, sums.bias)
-    information[:, 1:, 1:] = total(shares, sums.noise)
+    score[:, 1:] = -weighted_sum(shares, sums.bias)
+    information[:, 1:, 1:] = weighted_sum(shares, sums.noise)
     return score, information
 
 
@@ -200,9 +217,9 @@ def advance(source: Source, vary: bool, judge: bool, state: State) -> tuple[Stat
     sums, own, copies = source.sums(state), source.parameters, state.copies
     found = equations(source, state, sums)
     within, between, information = found.within, found.between, found.information
-    score = total(copies, found.scores) + found.prior_score
+    score = weighted_sum(copies, found.scores) + found.prior_score
     shares = copies / np.vecdot(copies, sums.kept + FINEST * between.precision)[:, None]
-    gram = total(shares, sums.gram)[:, own, own]
+    gram = weighted_sum(shares, sums.gram)[:, own, own]
     steps = np.zeros(score.shape)
     steps[:, own], _, definite = step_law(
         source, state, score[:, own], information[:, own, own], gram

@@ -12,12 +12,12 @@ from gls.arrays import Floats, Indices, reciprocal
 from gls.estimators.interface import Covariance, GroupInfluence, Precision
 from gls.estimators.robust import group_effects
 from gls.estimators.robust.group_effects import Equations, inverse_variances, padded_inverse
-from gls.estimators.robust.one_law import true_noise
+from gls.estimators.robust.one_law import chance_excess, true_noise
 from gls.estimators.robust.row_errors import is_refuted
 from gls.estimators.robust.rows import Source, State
 from gls.estimators.robust.weighting import narrowing_for
 from gls.problem.clustering import Clustering
-from gls.solver.matrices import apply, diagonal, enclose, outer, total, trace_of_product
+from gls.solver.matrices import apply, diagonal, enclose, outer, trace_of_product, weighted_sum
 
 SANDWICH_SAY = 0.5
 FAR_WIDER = (
@@ -39,6 +39,7 @@ class Linearisation(NamedTuple):
     evidence: Floats
     shares: Floats
     allowance: Floats  # see `_unmeasured_spread`
+    noise: Floats  # what errors in the groups' means may put into the information, by chance
 
 
 def linearise(source: Source, state: State) -> Linearisation:
@@ -59,8 +60,8 @@ def linearise(source: Source, state: State) -> Linearisation:
     whole = found.within.metric[:, None] @ found.discounted
     left_squared = group_effects.slopes_left(state, found, inverse)[1]
     growth = np.zeros((len(gain), 2, *inverse.shape[1:]))
-    growth[:, 0] = total(copies * precision, informations)
-    growth[:, 1, 1:, 1:] = total(copies, slope_trust * found.discounted @ whole)
+    growth[:, 0] = weighted_sum(copies * precision, informations)
+    growth[:, 1, 1:, 1:] = weighted_sum(copies, slope_trust * found.discounted @ whole)
     evidence = weights * precision * free**2, state.trust[..., 1] * left_squared
     typical = precision, diagonal(whole).mean(axis=-1)
 
@@ -68,15 +69,21 @@ def linearise(source: Source, state: State) -> Linearisation:
     noise = weights * between.noise_share * np.minimum(between.residual**2 * precision, 1)
     derivatives[..., 1:, 1:] += slope_trust * _within_derivatives(source, state, found)
     derivatives[..., 1:, 1:] -= noise[..., None, None] * sums.noise
+    in_means, most = (
+        np.zeros(inverse.shape),
+        1 + 2 * chance_excess(votes.sum(axis=1, keepdims=True)),
+    )
+    in_means[:, 1:, 1:] = weighted_sum(copies * weights * between.noise_share * most, sums.noise)
     return Linearisation(
         found,
-        padded_inverse(source, state, found.prior + total(copies, derivatives)),
+        padded_inverse(source, state, found.prior + weighted_sum(copies, derivatives)),
         inverse,
         informations,
         growth,
         np.vecdot(votes, evidence).T,
         state.spreads * (np.vecdot(votes, typical) / votes.sum(axis=1)).T,
         _unmeasured_spread(source, state, found),
+        in_means,
     )
 
 
@@ -102,10 +109,12 @@ def _covariance(
 ) -> Covariance:
     assert state.spreads is not None
     found, copies, own = linear.equations, state.copies, source.parameters
-    model = total(copies, linear.informations)
+    model = weighted_sum(copies, linear.informations)
     from_rows = model - np.einsum("ts,tsij->tij", state.spreads, linear.growth)
     # A fit shrinks its own scores; this is what the model expects it to have taken from them.
-    taken = total(copies, linear.informations @ linear.inverse[:, None] @ linear.informations)
+    taken = weighted_sum(
+        copies, linear.informations @ linear.inverse[:, None] @ linear.informations
+    )
     seen = (found.scores * copies[..., None]).mT @ found.scores
     # Stated errors are a floor. Rows that refute them refute the model's covariance too.
     refuted = is_refuted(found.excess, np.vecdot(copies, found.free_dof))
@@ -158,14 +167,17 @@ def _unmeasured_spread(source: Source, state: State, found: Equations) -> Floats
 def _undetermined(source: Source, linear: Linearisation, covariance: Floats) -> tuple[int, ...]:
     """Return the parameters whose variance is mostly what was assumed, not measured.
 
-    Either Fuller's prior holds them, or they rest on offsets whose spread is not known.
+    Fuller's prior holds them, or they rest on offsets whose spread is not known, or on means that
+    differ no more than their errors might make them.
     """
     table, own = source.table, source.parameters
     assumed = linear.equations.prior + linear.allowance[:, None, None] * linear.growth[:, 0]
     assumed = (linear.bread @ assumed @ linear.bread.mT)[0, own, own]
     to_natural = table.formula.natural_matrix(table.normalisation)[0]
-    part, whole = (np.vecdot(to_natural @ each, to_natural) for each in (assumed, covariance))
-    return tuple(np.flatnonzero(part > MOSTLY * whole).tolist())
+    inverse = linear.inverse[0, own, own]
+    matrices = assumed, covariance, inverse @ linear.noise[0, own, own] @ inverse, inverse
+    part, whole, noise, spread = (np.vecdot(to_natural @ each, to_natural) for each in matrices)
+    return tuple(np.flatnonzero((part > MOSTLY * whole) | (noise > spread)).tolist())
 
 
 def influence(source: Source, state: State) -> GroupInfluence:

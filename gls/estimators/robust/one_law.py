@@ -10,10 +10,11 @@ import numpy as np
 
 from gls import _kernels
 from gls.arrays import Floats, reciprocal
+from gls.estimators.robust.reliability import real_axes
 from gls.estimators.robust.rows import Source, State, Sums
 from gls.estimators.robust.scatter import FINEST, clean_square, step_scatter
 from gls.estimators.robust.weighting import Clean, narrowing_for
-from gls.solver.matrices import apply, enclose, outer
+from gls.solver.matrices import apply, enclose, outer, weighted_sum
 
 LEAST_FREE = 0.05  # of the rows' variance that a fit leaves: none, with as many parameters as rows
 LEAST_SLOPE = 0.5  # of the mean psi' over the mean weight, 0.83 if clean: it bounds a step's gain
@@ -45,26 +46,43 @@ def equations(source: Source, state: State, sums: Sums) -> Equations:
     # Rows that scatter less than their error bars say have smaller errors, on x too. Leaving out
     # the fitted share removes the bias of order 1 / rows (Fuller, 1987).
     real = np.fmin(excess, 1) * free_share
-    score, information = total.gram[:, :-1, -1].copy(), total.gram[:, :-1, :-1].copy()
-    noise = np.zeros(information.shape)
+    score, information = total.gram[:, own, -1], total.gram[:, own, own]
+    noise = np.zeros((len(score), own.stop, own.stop))
     if source.has_x_errors:
         slopes = state.copies * sums.slope * reciprocal(sums.kept)
-        score[:, 1:] += np.einsum(
-            "tg,tgi->ti", slopes * (real * clean.correction)[:, None], sums.bias
-        )
+        stein = np.zeros(noise.shape[:2])
+        stein[:, 1:] = weighted_sum(slopes * (real * clean.correction)[:, None], sums.bias)
         noise[:, 1:, 1:] = real[:, None, None] * true_noise(total, clean.square)
-        information -= noise
-    information *= np.clip(total.slope / total.kept, LEAST_SLOPE, 1)[:, None, None]
+        corrected = _correctable(source, state, information, noise[:, own, own], total.kept)
+        score = score + apply(corrected, stein[:, own])
+        information = information - corrected @ noise[:, own, own]
+    information = information * np.clip(total.slope / total.kept, LEAST_SLOPE, 1)[:, None, None]
     return Equations(
         total,
         clean,
         free_share,
         excess,
         real * clean.correction,
-        score[:, own],
-        information[:, own, own],
+        score,
+        information,
         noise[:, own, own],
     )
+
+
+def chance_excess(rows: Floats) -> Floats:
+    """Return the standard error of a spread that is noise alone, as a share of that noise."""
+    return np.sqrt(2 / rows)
+
+
+def _correctable(source: Source, state: State, gram: Floats, noise: Floats, rows: Floats) -> Floats:
+    """Return the matrix that drops the correction along axes where x may be its errors alone.
+
+    There it would steepen the law without end. The intervals of such slopes have no ends anyway.
+    """
+    gram, noise = (source.restricted(state.owners, own) for own in (gram, noise))
+    found = real_axes(gram, noise, chance_excess(rows)) if gram.size else gram
+    found[np.isnan(found).any(axis=(1, 2))] = np.eye(gram.shape[-1])  # a singular Gram matrix
+    return source.extended(state.owners, found)
 
 
 def true_noise(sums: Sums, clean_square: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from gls.arrays import Floats, reciprocal
 from gls.estimators.robust.cells import Blend, Cells
 from gls.estimators.robust.scatter import prior_dof
-from gls.solver.matrices import diagonal, invert, total
+from gls.solver.matrices import diagonal, invert, weighted_sum
 
 LEAST_PRIOR = 1.0  # degrees of freedom that the pool is worth, however unlike the groups are
 # A smaller excess of spread over noise is within the doubt on the error bars themselves. To correct
@@ -19,29 +19,28 @@ LEAST_EXCESS = 0.3
 
 
 def reliabilities(
-    cells: Cells, spread: Floats, noise: Floats, factors: Floats, dof: Floats, ridge: Floats
+    cells: Cells,
+    spread: Floats,
+    noise: Floats,
+    factors: Floats,
+    dof: Floats,
+    ridge: Floats,
+    strictness: Floats,
 ) -> tuple[Floats, Floats]:
     """Return the matrix L that turns each cell's x into the likeliest true x, and L `spread` L'.
 
     `spread` is the sum of x x' about the cell's mean, and `noise` what the errors put into it. The
     two `factors` turn them into sums over rows with `dof` degrees of freedom. `ridge` is a
-    negligible variance of each x.
+    negligible variance of each x. Each task's `strictness` multiplies `LEAST_EXCESS`.
     """
     k, all_dof = cells.k, np.vecdot(cells.copies, dof)[:, None]
     shares = cells.copies / all_dof * factors
-    pool, pool_noise = total(shares[0], spread), total(shares[1], noise)
+    pool, pool_noise = weighted_sum(shares[0], spread), weighted_sum(shares[1], noise)
     diagonal(pool)[:] += ridge
 
     # Chance tilts each group's axes towards a direction in which none really varies.
-    ones, nothing = np.ones(all_dof.shape), np.zeros(pool.shape)
-    shared, _ = Cells(ones, k).shrink(
-        Blend(pool, ones, nothing),
-        Blend(pool_noise, ones, nothing),
-        (0 * ones, ridge),
-        _least_excess(all_dof, all_dof, k),
-        nothing + np.eye(k),
-        by_real_share=False,
-    )
+    least = LEAST_EXCESS * strictness[:, None]
+    shared = real_axes(pool, pool_noise, np.maximum(_chance_excess(all_dof, k) / all_dof, least))
 
     # A few rows say little about their own spread, so they borrow the pool's if groups are alike.
     by_dof = factors[0] * reciprocal(dof)
@@ -53,15 +52,29 @@ def reliabilities(
         Blend(spread, factors[0], prior[..., None] * pool),
         Blend(noise, factors[1], prior[..., None] * pool_noise),
         (dof, ridge),
-        _least_excess(sampled, dof + prior, k),
+        np.maximum(_chance_excess(sampled, k) / (dof + prior), least),
         shared,
         by_real_share=True,
     )
 
 
-def _least_excess(sampled: Floats, dof: Floats, k: int) -> Floats:
-    """Return the share by which noise alone exceeds its mean along its widest axis.
+def real_axes(spread: Floats, noise: Floats, chance: Floats) -> Floats:
+    """Return each task's matrix that drops the axes where the spread may be noise alone.
 
-    The formula is Marchenko and Pastur's (1967), for a sum over `dof` of which some were `sampled`.
+    Those are where it exceeds the noise by a share below `chance`. From twice that an axis is kept.
     """
-    return np.maximum((2 * np.sqrt(k * sampled) + k) / dof, LEAST_EXCESS)
+    ones, nothing = np.ones((len(spread), 1)), np.zeros(spread.shape)
+    k = spread.shape[-1]
+    return Cells(ones, k).shrink(
+        Blend(spread, ones, nothing),
+        Blend(noise, ones, nothing),
+        (ones, nothing[:, 0]),
+        chance.reshape(ones.shape),
+        nothing + np.eye(k),
+        by_real_share=False,
+    )[0][:, 0]
+
+
+def _chance_excess(dof: Floats, k: int) -> Floats:
+    """Return how far noise exceeds `dof` along its widest axis (Marchenko and Pastur, 1967)."""
+    return 2 * np.sqrt(k * dof) + k

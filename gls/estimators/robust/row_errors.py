@@ -12,7 +12,7 @@ from gls.estimators.robust.rows import PIECE, Source, State
 from gls.estimators.robust.scatter import EFFICIENCY
 from gls.estimators.sandwich import Sandwich, ScoredChunk, Scores
 from gls.problem.clustering import Clustering
-from gls.solver.matrices import enclose
+from gls.solver.matrices import enclose, joint_axes
 from gls.threads import SERIAL
 
 # The sandwich needs no model of the variances, but many rows; the model's covariance is exact for
@@ -36,7 +36,22 @@ class Linearisation:
 
     def bread(self) -> Floats:
         """Return how theta answers a change in the score."""
-        return self.inverse(self.equations.information)
+        total = self.equations.total
+        gain = np.clip(total.slope / total.kept, one_law.LEAST_SLOPE, 1)
+        return self.inverse(gain[:, None, None] * self.signal())
+
+    def signal(self) -> Floats:
+        """Return the Gram matrix of the true x: along every axis, at least its standard error."""
+        source, owners, found = self._source, self._state.owners, self.equations
+        gram = found.total.gram[:, source.parameters, source.parameters]
+        if not source.has_x_errors:
+            return gram
+        whole = source.restricted(owners, gram)
+        shares, axes = joint_axes(source.restricted(owners, found.noise), whole)
+        least = shares * one_law.chance_excess(found.total.kept)[:, None]
+        lacking, back = np.maximum(least - (1 - shares), 0), axes @ whole
+        added = np.nan_to_num(back.mT @ (lacking[..., None] * back))
+        return gram - found.noise + source.extended(owners, added)
 
     def inverse(self, matrices: Floats) -> Floats:
         """Return each problem's inverse on the directions that its equalities leave free."""
@@ -97,7 +112,7 @@ def precision(source: Source, state: State, clusters: Clustering | None) -> Prec
     found, weakness = linear.equations, None
     if source.has_x_errors:
         total, own = found.total, source.parameters
-        signal = linear.inverse(total.gram[:, own, own] - found.noise)
+        signal = linear.inverse(linear.signal())
         bias = np.concatenate([[0], found.correction[0] * total.bias[0]])[own]
         noise = enclose(signal, found.noise)[0]
         weakness = Weakness(signal[0], noise, signal[0] @ bias, float(total.kept[0]))

@@ -17,7 +17,7 @@ from gls.estimators.robust.limits import MOST_ROOM, stand_ins
 from gls.estimators.robust.weighting import Weighting
 from gls.models.interface import Supplier
 from gls.problem.table import LANES, Table
-from gls.solver.matrices import free_directions, invert, invert_along
+from gls.solver.matrices import free_directions, invert
 from gls.threads import SERIAL, Threads
 
 PIECE = 1 << 13  # slots. Pieces are added in order, so no result depends on the threads
@@ -46,6 +46,7 @@ class State(NamedTuple):
     fitted: Floats | None = None  # the degrees of freedom that its slopes take from those rows
     spreads: Floats | None = None  # the variance of the offsets; the multiple for the slopes
     trust: Floats | None = None  # the weight of each group's offset, and of its slopes
+    strictness: Floats | None = None  # times the least variation that counts as real within a group
 
     @property
     def unknowns(self) -> tuple[str, ...]:
@@ -171,9 +172,23 @@ class Source:
 
     def inverse(self, owners: Indices, information: Floats) -> Floats:
         """Return each task's inverse, on the directions that its equalities leave free."""
-        if self._free is None:
-            return invert(information)
-        return invert_along(information, self._free[owners])
+        return self.extended(owners, invert(self.restricted(owners, information)))
+
+    def restricted(self, owners: Indices, matrices: Floats) -> Floats:
+        """Return each task's matrix on the directions that its equalities leave free."""
+        return (
+            matrices
+            if self._free is None
+            else self._free[owners].mT @ matrices @ self._free[owners]
+        )
+
+    def extended(self, owners: Indices, matrices: Floats) -> Floats:
+        """Return matrices on those directions as matrices over theta."""
+        return (
+            matrices
+            if self._free is None
+            else self._free[owners] @ matrices @ self._free[owners].mT
+        )
 
     def sums(self, state: State, with_logs: bool = False) -> Sums:
         """Return the sums of every cell."""

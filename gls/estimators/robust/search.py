@@ -26,6 +26,9 @@ from gls.solver.starts import starts_for
 # On a move: in standard errors for a law with group effects, else in sigma_mod at a typical row.
 TOLERANCE, EFFECTS_TOLERANCE = 1e-7, 5e-6
 RUNAWAY = 1e15  # in theta: y is lost in the rounding of such a law, which only overflow has stopped
+# Nine in ten refits of the confinement database need fewer steps; this much strictness settles
+# nearly all the others.
+LENIENT_STEPS, STRICT = 50, 2.5
 SCOUTING_SLACK, SCOUTING_STEPS = 3e4, 60  # enough to tell one solution from another
 OUTLYING, RISK = 0.4, 1e-4  # the resistant start bears that share of outliers, but for that chance
 DOUBTED = 0.05  # a row with less weight is as good as rejected
@@ -34,7 +37,7 @@ GROUP_ROWS = 64  # of each group, in a sample: they give its scatter to 15 %
 # fit of a hundred, and beyond the second in under one of a thousand.
 RIVAL_GAP, CLEAR_GAP = 2.5, 3.5
 FLATTENED = 2 / 3  # rows displaced in x leave less of a slope than this, if they matter at all
-MISFIT_WEIGHT = 0.5  # displaced rows miss the cloud's law: by 2.3 sigma_mod, at this mean weight
+MISFIT_WEIGHT = 0.7  # displaced rows miss the cloud's law; clean rows have a mean weight of 0.83
 SOLE_SETTERS = 3.0  # rows that make an error this many times smaller hold 89 % of the information
 RIVAL_ODDS, CLEAR_ODDS = np.log(5.0), np.log(20.0)  # of the data; few tables have displaced rows
 FEATURE_SHARE = 3.0  # times the variance: rejecting even half of the rows at random doubles it
@@ -48,7 +51,23 @@ class Plan(NamedTuple):
     one_scatter: bool  # not even in their noise
 
     def iterate(self, source: Source, state: State, effort: Effort) -> tuple[State, Mask]:
-        """Return the solution that a state leads to, and whether it was reached."""
+        """Return the solution that a state leads to, and whether it was reached.
+
+        The few rows that vary in some group can swing in and out of its window for ever, and its
+        reliability with them. More variation is then asked of the groups.
+        """
+        rest = effort.max_iterations - LENIENT_STEPS
+        if state.strictness is None or not source.has_x_errors or rest <= 0:
+            return self._relax(source, state, effort)
+        state, converged = self._relax(source, state, effort._replace(max_iterations=LENIENT_STEPS))
+        if converged.all():
+            return state, converged
+        lost = np.flatnonzero(~converged)
+        own = state.take(lost)._replace(strictness=np.full(len(lost), STRICT))
+        own, converged[lost] = self._relax(source, own, effort._replace(max_iterations=rest))
+        return state.with_tasks(lost, own), converged
+
+    def _relax(self, source: Source, state: State, effort: Effort) -> tuple[State, Mask]:
         if self.effects == "none":
             advance, tolerance = partial(one_law.advance, source, self.one_scatter), TOLERANCE
         else:
@@ -273,9 +292,11 @@ def _judge_remote_rows(
     cloud, converged = plan.iterate(source, cloud.take(suspect), effort)
     errors, everyone = plan.probe(source, cloud)[1], cloud._replace(centres=None, whiteners=None)
     gaps, odds = _flattening(whole.theta, whole_errors, cloud.theta, errors)
-    gaps *= _mean_weight_of_others(source, everyone, cloud) < MISFIT_WEIGHT
-    displaced = converged & ((gaps > CLEAR_GAP) | (odds > CLEAR_ODDS))
-    doubtful = converged & ~displaced & ((gaps > RIVAL_GAP) | (odds > RIVAL_ODDS))
+    misfit = _mean_weight_of_others(source, everyone, cloud) < MISFIT_WEIGHT
+    is_clear = (gaps > CLEAR_GAP) & misfit
+    displaced = converged & (is_clear | (odds > CLEAR_ODDS))
+    has_rival = (gaps > np.where(misfit, RIVAL_GAP, CLEAR_GAP)) | (odds > RIVAL_ODDS)
+    doubtful = converged & ~displaced & has_rival
     found.rival[tasks[doubtful]] = cloud.theta[doubtful]
     if not displaced.any():
         return found
@@ -286,7 +307,7 @@ def _judge_remote_rows(
     assert cloud.whiteners is not None
     again = again._replace(centres=cloud.centres, whiteners=0 * cloud.whiteners)
     cloud = cloud.with_tasks(np.flatnonzero(stays), again.take(stays))
-    rival = np.where((gaps > CLEAR_GAP)[:, None], np.nan, whole.theta)
+    rival = np.where(is_clear[:, None], np.nan, whole.theta)
     better = Found(
         cloud.take(displaced), np.ones(np.count_nonzero(displaced), bool), rival[displaced]
     )

@@ -88,6 +88,7 @@ def with_effects(source: Source, state: State, vary: bool) -> State:
         fitted=np.zeros(shape),
         spreads=np.zeros((count, 2)),
         trust=np.ones((*shape, 2)),
+        strictness=np.ones(count),
     )
     for done in range(ROUNDS):
         assert state.departures is not None and state.spreads is not None

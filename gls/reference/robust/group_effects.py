@@ -104,9 +104,15 @@ def equations(data: Data, state: State, groups: list[Rows] | None = None) -> Equ
     free_dofs = np.maximum(dofs - state.fitted, LEAST_FREE * dofs)
     scatters = next_scatters(groups, state.scatter, state.pooled, clean, free_dofs / kept)
     shown = excess(groups, clean, free_dofs / kept)
+    centres = np.array([rows.weighted(rows.design) for rows in groups]) / masses[:, None]
+    gains = np.clip([rows.total(rows.slope) for rows in groups] / kept, LEAST_SLOPE, 1)
+    heights = [rows.total(rows.precision * rows.residual) for rows in groups] / masses / gains
+    heights += np.vecdot(centres, state.departures)
+    if (share := free_dofs.sum() / len(groups)) < 1:  # the means make up the degrees of freedom
+        stated = [rows.weighted(rows.stated) for rows in groups] / kept
+        shown = share * shown + (1 - share) * min(masses @ heights**2 / stated.sum(), 1)
     real = min(shown, 1)
 
-    centres = np.array([rows.weighted(rows.design) for rows in groups]) / masses[:, None]
     mean_shares = [rows.total(rows.precision**2) for rows in groups] / masses**2
     spreads = np.array(
         [rows.gram(rows.design - c)[1:, 1:] for rows, c in zip(groups, centres, strict=True)]
@@ -135,10 +141,7 @@ def equations(data: Data, state: State, groups: list[Rows] | None = None) -> Equ
         discount = np.linalg.inv(np.eye(size - 1) + variance @ metric * state.slope_multiple)
 
         # Between the groups: its mean as one row.
-        gain = np.clip(rows.total(rows.slope) / kept[g], LEAST_SLOPE, 1)
-        height = rows.total(rows.precision * rows.residual) / mass / gain
-        height += centre @ state.departures[g]
-        precision = 1 / (state.offset_variance + 1 / mass)
+        height, precision = heights[g], 1 / (state.offset_variance + 1 / mass)
         own = centre * precision * height
         own[1:] += real * mean_bias * (precision * height / mass) ** 2
         own *= state.offset_trust[g]

@@ -33,6 +33,7 @@ def conclude(data: Data, state: State) -> Result:
     # Of the whole score: minus its derivative; its variance by the model; that which the groups'
     # scores show; and what the fit has taken from that.
     derivative, model, seen, taken = np.zeros((4, size, size))
+    in_means = np.zeros((size, size))  # what errors in the groups' means put into the information
     # For tau^2 and omega^2: how the model's variance grows with each; the information on each;
     # and how much a group's own variance is changed by each.
     growth, evidence, reach = np.zeros((2, size, size)), np.zeros(2), np.zeros(2)
@@ -46,6 +47,7 @@ def conclude(data: Data, state: State) -> Result:
         taken += variance @ inverse @ variance
 
         noise = real * part.mean_share * rows.weighted(rows.noise) / rows.total(rows.precision)
+        in_means[1:, 1:] += weight * noise
         noise *= weight * min(part.height**2 * part.precision, 1)
         derivative += gain * between + np.pad(slope_trust * part.slope_derivative - noise, (1, 0))
 
@@ -79,6 +81,8 @@ def conclude(data: Data, state: State) -> Result:
             shown = min(spreads[k] * reach[k] / count, 1)
             doubt += (1 - SANDWICH_SAY**2) * share**2 * np.sqrt(shown) / evidence[k]
         is_assumed = bread[j] @ assumed @ bread[j] > MOSTLY * matrix[j, j]
+        noise_share = inverse[j] @ in_means @ inverse[j] / inverse[j, j]
+        is_assumed |= noise_share * (1 + 2 * np.sqrt(2 / count)) > 1
         reaches[j] = np.inf if is_assumed else quantile(max(1 / doubt, 1)) * matrix[j, j] ** 0.5
 
     covariance, effects = Covariance(matrix, most_dof), _effects(data, state, found, matrix)

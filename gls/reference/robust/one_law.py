@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.linalg import eigh
 
 from gls.arrays import Floats, reciprocal
 from gls.reference.covariance import Covariance, by_cluster, by_row
@@ -41,7 +42,9 @@ class Equations(NamedTuple):
     correction: float  # the multiple of Stein's term
     score: Floats
     noise: Floats  # what errors on x put into the sum of p c c'
+    signal: Floats  # what the true x put into it
     information: Floats  # minus the score's derivative
+    stiffness: Floats  # the same, less the correction that is withdrawn: for steps
 
 
 def solve(data: Data) -> State:
@@ -70,12 +73,43 @@ def equations(data: Data, state: State, groups: list[Rows] | None = None) -> Equ
     real = min(shown, 1) * free_share
     correction = real * clean.correction
     score = rows.weighted(rows.design * rows.residual[:, None])
-    for own in groups:
-        score[1:] += correction * own.total(own.slope) / own.kept * own.weighted(own.bias)
-    noise = np.pad(real * rows.true_noise(clean.square), (1, 0))
+    stein = sum(own.total(own.slope) / own.kept * own.weighted(own.bias) for own in groups)
+    gram, noise = rows.gram(rows.design), np.pad(real * rows.true_noise(clean.square), (1, 0))
+    corrected, lacking = _weak_axes(data, gram, noise, np.sqrt(2 / rows.kept))
+    score += corrected @ np.pad(correction * stein, (1, 0))
     gain = np.clip(rows.total(rows.slope) / rows.kept, LEAST_SLOPE, 1)
-    information = gain * (rows.gram(rows.design) - noise)
-    return Equations(groups, rows, clean, free_share, shown, correction, score, noise, information)
+    signal = gram - noise + lacking
+    return Equations(
+        groups,
+        rows,
+        clean,
+        free_share,
+        shown,
+        correction,
+        score,
+        noise,
+        signal,
+        gain * signal,
+        gain * (gram - corrected @ noise),
+    )
+
+
+def _weak_axes(data: Data, gram: Floats, noise: Floats, chance: float) -> tuple[Floats, Floats]:
+    """Treat the axes where the spread of x exceeds its noise by less than twice `chance`.
+
+    Return the matrix that withdraws the correction there, and what raises that excess to `chance`.
+    """
+    free = data.restrictions.free
+    gram, noise = free.T @ gram @ free, free.T @ noise @ free
+    corrected, lacking = np.eye(len(gram)), np.zeros(gram.shape)
+    if noise.any():
+        shares, axes = eigh(noise, gram)
+        for share, axis in zip(shares, axes.T, strict=True):
+            if share > 0:
+                rise, along = np.clip((1 / share - 1) / chance - 1, 0, 1), gram @ axis
+                corrected -= (1 - rise**2 * (3 - 2 * rise)) * np.outer(along, axis)
+                lacking += max(chance * share - (1 - share), 0) * np.outer(along, along)
+    return free @ corrected @ free.T, free @ lacking @ free.T
 
 
 def advance(data: Data, state: State) -> State:
@@ -84,7 +118,7 @@ def advance(data: Data, state: State) -> State:
     free_shares = np.full(len(data.groups), found.free_share)
     scatters = next_scatters(found.groups, state.scatter, state.pooled, found.clean, free_shares)
     return State(
-        state.beta + data.restrictions.step(state.beta, found.score, found.information),
+        state.beta + data.restrictions.step(state.beta, found.score, found.stiffness),
         scatters.own,
         scatters.pooled,
         narrowing_for(found.rows.kept - data.n_free),
@@ -135,7 +169,7 @@ def covariance(data: Data, found: Equations) -> Covariance:
 def _fieller(data: Data, found: Equations, variances: Floats, dof: float) -> Floats:
     """Return the distances d at which d^2 = t^2 (V + 2 skew d + growth d^2), by parameter."""
     rows, t = found.rows, quantile(dof)
-    signal = data.restrictions.inverse(rows.gram(rows.design) - found.noise)
+    signal = data.restrictions.inverse(found.signal)
     ratio = np.diag(signal @ found.noise @ signal) * reciprocal(np.diag(signal))
     bias = signal[:, 1:] @ rows.weighted(rows.bias) * found.correction
     skew, growth = np.array([bias, ratio]) * (1 + 2 * ratio) / rows.kept
