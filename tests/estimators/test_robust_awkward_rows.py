@@ -156,7 +156,8 @@ def test_a_predictor_that_is_only_its_error_is_named_and_spoils_no_other(groups)
     assert fits.converged.all()
     assert np.mean(["x2" in fits[run].undetermined for run in fits]) > 0.95 - chance(0.95, runs)
     assert fits.params["x1"] == pytest.approx(np.full(runs, 1.2), abs=0.15)
-    assert not any("x1" in fits[run].undetermined for run in fits)
+    assert coverage(intervals(fits, "x1"), 1.2) > 0.95 - chance(0.95, runs)
+    assert np.median(fits.stderr["x1"]) < 0.03
 
 
 def test_a_fixed_slope_lets_its_collinear_partner_be_corrected():
@@ -175,3 +176,19 @@ def test_one_pair_among_single_rows_leaves_the_correction_on():
     fits = fit_runs(x, y, groups=groups, x_err=0.2, y_err=0.05)
     uncorrected = 1.2 / (1 + 0.2**2 / 0.5**2)
     assert abs(fits.params["x"].mean() - 1.2) < (1.2 - uncorrected) / 4
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+@pytest.mark.parametrize("effects", ["none", "offsets"])
+@pytest.mark.parametrize("model", ["linear", "a + b * x"])
+def test_a_group_without_weight_is_as_good_as_absent(model, effects, clustered):
+    rng, groups = np.random.default_rng(8), np.arange(90) % 3
+    x = rng.normal(size=90)
+    rows = {"x": x, "y": rng.normal(x), "groups": groups}
+    rows |= {"clusters": np.arange(90) % 45} if clustered else {}
+    fit = gls.fit(**rows, weights=groups != 1, model=model, group_effects=effects)
+    fewer = {name: own[groups != 1] for name, own in rows.items()}
+    plain = gls.fit(**fewer, model=model, group_effects=effects)
+    assert fit.params == pytest.approx(plain.params, rel=1e-5)
+    assert fit.stderr == pytest.approx(plain.stderr, rel=1e-5)
+    assert "Converged" in fit.summary()

@@ -340,7 +340,8 @@ def _step_slopes(
     left, left_squared = slopes_left(state, found, covariance)
     present = state.copies * (found.between.precision > 0)
     narrowing = narrowing_for(present.sum(axis=1) - 1) * judge
-    excess = np.maximum(observed * reciprocal(expected) - 1, 0)
+    least = RIDGE * expected.max(axis=1, keepdims=True)  # or rounding would judge a group of one x
+    excess = np.maximum(observed * reciprocal(expected + least) - 1, 0)
     trust = source.weighting.weights(narrowing[:, None] * excess)
     votes = present * trust
     score = np.vecdot(votes, observed - left)

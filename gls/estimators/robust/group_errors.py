@@ -139,7 +139,7 @@ def precision(source: Source, state: State, clusters: Clustering | None, vary: b
     spreads = (linear.bread @ linear.growth[0] @ linear.bread.mT)[:, own, own]
     spreads *= np.sqrt((1 - SANDWICH_SAY**2) * doubts)[:, None, None]
     parts = np.concatenate([spreads, matrix / np.sqrt(dof)])
-    found, undetermined = linear.equations, _undetermined(source, linear, matrix[0])
+    found, undetermined = linear.equations, _undetermined(source, linear)
     refuted = is_refuted(found.excess, np.vecdot(state.copies, found.free_dof))[0]
     is_floored = not refuted if found.excess[0] < 1 else None
     return Precision(Covariance(matrix[0], dof[0]), parts, undetermined, is_floored=is_floored)
@@ -164,20 +164,26 @@ def _unmeasured_spread(source: Source, state: State, found: Equations) -> Floats
     return allowance
 
 
-def _undetermined(source: Source, linear: Linearisation, covariance: Floats) -> tuple[int, ...]:
+def _undetermined(source: Source, linear: Linearisation) -> tuple[int, ...]:
     """Return the parameters whose variance is mostly what was assumed, not measured.
 
     Fuller's prior holds them, or they rest on offsets whose spread is not known, or on means that
     differ no more than their errors might make them.
     """
     table, own = source.table, source.parameters
-    assumed = linear.equations.prior + linear.allowance[:, None, None] * linear.growth[:, 0]
-    assumed = (linear.bread @ assumed @ linear.bread.mT)[0, own, own]
-    to_natural = table.formula.natural_matrix(table.normalisation)[0]
-    inverse = linear.inverse[0, own, own]
-    matrices = assumed, covariance, inverse @ linear.noise[0, own, own] @ inverse, inverse
-    part, whole, noise, spread = (np.vecdot(to_natural @ each, to_natural) for each in matrices)
-    return tuple(np.flatnonzero((part > MOSTLY * whole) | (noise > spread)).tolist())
+    inverse, unmeasured = linear.inverse[0], linear.allowance[0] * linear.growth[0, 0]
+    to_natural = table.formula.natural_matrix(table.normalisation)[0] @ inverse[own]
+    prior, allowed, noise, whole = (
+        np.vecdot(to_natural @ each, to_natural)
+        for each in (
+            linear.equations.prior[0],
+            unmeasured,
+            linear.noise[0],
+            linear.equations.information[0],
+        )
+    )
+    is_assumed = prior + allowed > MOSTLY * (whole + allowed)
+    return tuple(np.flatnonzero(is_assumed | (noise > whole)).tolist())
 
 
 def influence(source: Source, state: State) -> GroupInfluence:
@@ -193,11 +199,9 @@ def influence(source: Source, state: State) -> GroupInfluence:
 
 def _design_effects(source: Source, state: State, found: Equations, clusters: Clustering) -> Floats:
     """Return how many times the variance of the slopes' score is that of independent rows."""
-    pieces, lengths = source.pieces(state), source.lengths(state)
-    rows = source.rows(state, pieces, np.zeros(len(state.owners)))
+    slots, lengths = source.slots(state), source.lengths(state)
+    rows = source.rows(state, corrections=np.zeros(len(state.owners)))
     cells = np.arange(len(lengths)).repeat(lengths)
-    spans = pieces[:, 2] - pieces[:, 1]
-    slots = np.arange(len(cells)) + (pieces[:, 1] - spans.cumsum() + spans).repeat(spans)
     k, tasks = found.within.metric.shape[-1], cells // state.copies.shape[1]
     centred = rows.design[-k:].T - found.between.design.reshape(len(lengths), -1)[cells, 1:]
     scores = centred * (rows.given * rows.weight * rows.inverse_variance * rows.residual)[:, None]

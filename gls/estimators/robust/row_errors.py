@@ -59,7 +59,9 @@ class Linearisation:
 
     def map[Result](self, function: Callable[[ScoredChunk], Result]) -> list[Result]:
         """Return the function of every chunk of rows, in order."""
-        parts = np.split(self._pieces, np.flatnonzero(np.diff(self._pieces[:, 1] // PIECE)) + 1)
+        _, firsts, ends = self._pieces.T
+        breaks = (np.diff(firsts // PIECE) > 0) | (firsts[1:] > ends[:-1])  # a chunk has no gaps
+        parts = np.split(self._pieces, np.flatnonzero(breaks) + 1)
         if len(parts) <= KEPT_CHUNKS:
             self._chunks = self._chunks or [self._chunk(own) for own in parts]
             return [function(chunk) for chunk in self._chunks]

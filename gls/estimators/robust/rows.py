@@ -235,6 +235,11 @@ class Source:
         """Return the slots that each cell has in `rows`."""
         return (self._lengths[state.owners] * (state.copies > 0)).ravel()
 
+    def slots(self, state: State) -> Indices:
+        """Return the table's slot for each of `rows`. Those of an absent group are skipped."""
+        firsts, lengths = self._firsts[state.owners].ravel(), self.lengths(state)
+        return np.arange(lengths.sum()) + (firsts - lengths.cumsum() + lengths).repeat(lengths)
+
     def pieces(self, state: State) -> Indices:
         """Return (cell, first slot, end) for each piece of work, at least one for every cell."""
         firsts, lengths = self._firsts[state.owners].ravel(), self.lengths(state)

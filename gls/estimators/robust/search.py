@@ -234,8 +234,8 @@ def _rejects_a_feature(source: Source, state: State) -> Mask:
     table, found = source.table, np.zeros(len(state.owners), bool)
     for task in np.flatnonzero(np.isfinite(state.theta).all(axis=1)).tolist():
         own = state.take(slice(task, task + 1))
-        rows, pieces = source.rows(own, corrections=np.zeros(1)), source.pieces(own)
-        x = table.columns[: table.n_predictors, pieces[0, 1] : pieces[:, 2].max()].T
+        rows = source.rows(own, corrections=np.zeros(1))
+        x = table.columns[: table.n_predictors, source.slots(own)].T
         kept = (rows.weight > DOUBTED) & (rows.given > 0)
         if kept.any():
             among = ((x >= x[kept].min(axis=0)) & (x <= x[kept].max(axis=0))).all(axis=1)
@@ -258,8 +258,7 @@ def _loosen_ties(source: Source, plan: Plan, found: Found, effort: Effort) -> Fo
     least = np.zeros(len(state.owners))
     for task in np.flatnonzero((np.where(state.copies, state.scatter, 1) < FINEST).any(axis=1)):
         own = state.take(slice(task, task + 1))
-        rows, pieces = source.rows(own), source.pieces(own)
-        y = table.columns[table.n_predictors, pieces[0, 1] : pieces[:, 2].max()]
+        rows, y = source.rows(own), table.columns[table.n_predictors, source.slots(own)]
         exact = (rows.given > 0) & (rows.inverse_variance * FINEST > 1)
         kept, missed = exact & (rows.weight > 0), exact & (rows.weight == 0)
         if missed.any() and 2 * len(np.unique(y[kept])) <= np.count_nonzero(kept):

@@ -80,7 +80,8 @@ def conclude(data: Data, state: State) -> Result:
             share = bread[j] @ growth[k] @ bread[j] / matrix[j, j]
             shown = min(spreads[k] * reach[k] / count, 1)
             doubt += (1 - SANDWICH_SAY**2) * share**2 * np.sqrt(shown) / evidence[k]
-        is_assumed = bread[j] @ assumed @ bread[j] > MOSTLY * matrix[j, j]
+        whole = inverse[j, j] + inverse[j] @ (assumed - found.prior) @ inverse[j]
+        is_assumed = inverse[j] @ assumed @ inverse[j] > MOSTLY * whole
         noise_share = inverse[j] @ in_means @ inverse[j] / inverse[j, j]
         is_assumed |= noise_share * (1 + 2 * np.sqrt(2 / count)) > 1
         reaches[j] = np.inf if is_assumed else quantile(max(1 / doubt, 1)) * matrix[j, j] ** 0.5
