@@ -28,6 +28,8 @@ BY_OWN_SLOPES = 0.5
 # Shares of a column's variance and of its square, which keep a constant one's matrices definite.
 RIDGE, ROUNDING = 1e-9, 1e-13
 MOST_FALL = 0.1  # a step leaves at least this share of a spread that still matters
+# With so many rows in a group, a pass over them costs more than a few spare steps without one.
+LARGE_GROUP, SPARE_STEPS = 20_000, 2
 MOST_LEVERAGE = 1 - 1e-9  # of a group that alone sets a parameter
 
 
@@ -213,8 +215,20 @@ def advance(source: Source, vary: bool, judge: bool, state: State) -> tuple[Stat
 
     Slopes may `vary` between groups, and whole groups lose weight if they are to be `judge`d.
     """
+    sums = source.sums(state)
+    moved, moves = _step(source, vary, judge, state, sums)
+    if source.table.most_rows > LARGE_GROUP * source.table.most_segments:
+        for _ in range(SPARE_STEPS):  # the sums do not depend on these unknowns
+            between = state._replace(spreads=moved.spreads, trust=moved.trust, fitted=moved.fitted)
+            moved = _step(source, vary, judge, between, sums)[0]
+    return moved, moves
+
+
+def _step(
+    source: Source, vary: bool, judge: bool, state: State, sums: Sums
+) -> tuple[State, Floats]:
     assert state.departures is not None and state.spreads is not None and state.trust is not None
-    sums, own, copies = source.sums(state), source.parameters, state.copies
+    own, copies = source.parameters, state.copies
     found = equations(source, state, sums)
     within, between, information = found.within, found.between, found.information
     score = weighted_sum(copies, found.scores) + found.prior_score
