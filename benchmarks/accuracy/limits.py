@@ -70,15 +70,22 @@ class Setting(NamedTuple):
             data |= {"groups": group, "group_effects": self.group_effects}
         return data | {"upper_limit": upper, "lower_limit": lower, "method": self.method}
 
-    def trial(self, rng):
+    def fits(self, rng, count):
+        """The fits of so many data sets, made together for speed."""
+        sets = [self.draw(rng) for _ in range(count)]
+        columns = [name for name, own in sets[0].items() if isinstance(own, np.ndarray)]
+        joined = {name: np.concatenate([own[name] for own in sets]) for name in columns}
+        many = gls.fit_many(by=np.arange(count).repeat(self.n), **sets[0] | joined)
+        return [many[k] for k in range(count)]
+
+    def outcome(self, fit):
         """The errors of the level and the first slope, whether each is covered, and any failure."""
-        fit = gls.fit(**self.draw(rng))
-        values, ends = (np.array(list(own.values())[:2]) for own in (fit.params, fit.conf_int()))
-        truth = np.array([LEVEL if self.model == "linear" else np.exp(LEVEL), SLOPES[0]])
-        errors = values - truth
+        own = zip(fit.params.values(), fit.conf_int().values(), strict=True)
+        found = np.array([[value, *ends] for value, ends in own][:2])
         if self.model != "linear":
-            errors[0] = np.log(values[0]) - LEVEL
-        return *errors, *((ends[:, 0] <= truth) & (truth <= ends[:, 1])), not fit.converged
+            found[0] = np.log(found[0])
+        errors, low, high = found.T - [LEVEL, SLOPES[0]]
+        return *errors, *((low <= 0) & (high >= 0)), not fit.converged
 
 
 SETTINGS = [
@@ -90,19 +97,21 @@ SETTINGS = [
     Setting(200, thresholds="two"),
     Setting(200, predictors=3),
     Setting(200, skewed=True),
+    Setting(200, x_err=0.25),
     Setting(200, outliers=0.05),
     *(Setting(200, model=model) for model in ("loglinear", "power", "written")),
     Setting(300, groups=10, group_effects="none"),
     Setting(300, groups=10, group_effects="offsets", offsets=0.2),
     Setting(300, groups=10, offsets=0.2, slopes=0.2),
+    Setting(300, groups=50, offsets=0.2),
     *(Setting(n, method="mle", x_err=0, scatter=0) for n in (30, 200)),
 ]
 
 
 def measure(setting, count, seed):
     """One row of the table."""
-    rng = np.random.default_rng(seed)
-    trials = np.array([setting.trial(rng) for _ in range(count)], float)
+    fits = setting.fits(np.random.default_rng(seed), count)
+    trials = np.array([setting.outcome(fit) for fit in fits], float)
     (level, slope, *covered, failed), spreads = trials.mean(axis=0), trials.std(axis=0)
     return {
         "setting": str(setting),
