@@ -95,6 +95,13 @@ def test_scatter_and_predictions_allow_for_the_hidden_rows(method):
     assert (high - low) / 2 == pytest.approx(1.96 * NOISE, rel=0.02)
 
 
+def test_a_few_vague_limits_do_not_widen_predictions():
+    rows = censored(5, n=2000)
+    vague = rows["limit"] & (np.arange(2000) < 40)
+    low, high = fit(rows, y_err=np.where(vague, 7, 0.1)).interval(0.0, kind="prediction")
+    assert (high - low) / 2 == pytest.approx(1.96 * NOISE, rel=0.1)
+
+
 def test_report_counts_limits_and_survives_saving(tmp_path):
     rows = censored(6)
     found = fit(rows, lower_limit=rows["y"] == rows["y"].max())

@@ -11,7 +11,7 @@ lazy from scipy import special
 
 from gls.arrays import Floats, Mask, reciprocal
 from gls.estimators.interface import Estimator, Residuals
-from gls.inference.limits import expected_residuals
+from gls.inference.limits import expected_residuals, is_vague
 from gls.inference.observations import error_term, is_logged, typical_squares
 from gls.problem.problem import Problem
 from gls.problem.table import Table
@@ -101,10 +101,10 @@ def measure_scatter(
     if multiplies:
         inverse = reciprocal(np.sqrt(variance))
         residual, variance = residual * inverse, np.ones(len(variance))
-    size = residual
+    size, used = residual, (weight > 0) & ~rejected
     if sigma_mod is not None:
         residual, size = expected_residuals(residual, table.sides(), sigma_mod * inverse)
-    used = (weight > 0) & ~rejected
+        used &= ~is_vague(table.sides(), sigma_mod * inverse, used)
     if estimator.ignores_wild_rows:
         used &= _not_wild(table, size, variance, used)
     share = weight * used
