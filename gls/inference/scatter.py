@@ -113,11 +113,17 @@ def measure_scatter(
     def means(values: Floats) -> Floats:
         return table.group_sums(np.where(used, values * share, 0)) * reciprocal(masses)
 
+    # Rows with large error bars say little of any scatter beyond them.
+    middle = _median(size[used] ** 2) + LEAST_VARIANCE_SHARE * _median(variance[used])
+    telling = np.square(middle / (variance + middle)) if middle > 0 else np.ones(len(size))
+
     dof = counts.sum() - _fitted_dof(table, residuals)
     dof, inflation = (dof, counts.sum() / dof) if dof > 0 else (np.nan, np.nan)
     if lift is not None:  # each group's own line has taken its share
         inflation, counts = counts * reciprocal(counts - fitted), np.maximum(counts - fitted, 0)
-    total, explained = means(size**2) * inflation, means(variance)
+    by_telling = reciprocal(means(telling))
+    total = means(telling * size**2) * by_telling * inflation
+    explained = means(telling * variance) * by_telling
     votes = 1 - (PRIOR_ROWS / (counts + PRIOR_ROWS)) ** 2  # how far a group speaks for itself
     surplus = votes * (total - explained) + (1 - votes) * _pooled_surplus(total, explained, counts)
     if sigma_mod is not None:  # the scatter is known about as well as from the measured rows
@@ -153,13 +159,15 @@ def _fitted_dof(table: Table, residuals: Residuals) -> float:
     return table.n_free if residuals.lift is None else float(np.sum(residuals.fitted))
 
 
+def _median(values: Floats) -> float:
+    return float(np.median(values[:: 1 + len(values) // MEDIAN_SAMPLE])) if len(values) else 0.0
+
+
 def _not_wild(table: Table, residual: Floats, variance: Floats, used: Mask) -> Mask:
     """Return which rows lie within WILD robust standard deviations, their group's or everyone's."""
     typical = variance + LEAST_VARIANCE_SHARE * variance.mean() if variance.any() else 1.0
     logs = 0.5 * np.log(residual**2 / typical + np.finfo(float).tiny)
-    overall = (
-        np.median(logs[used][:: 1 + len(logs) // MEDIAN_SAMPLE]) + MEDIAN_LOG if used.any() else 0.0
-    )
+    overall = _median(logs[used]) + MEDIAN_LOG
     counts = table.group_sums(used)
     own = table.group_sums(logs * used) / counts + MEAN_LOG
     level = np.where(counts >= LEAST_OWN_LEVEL, np.maximum(own, overall), overall)

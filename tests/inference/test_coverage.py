@@ -106,3 +106,12 @@ def test_the_scatter_verdict_is_calibrated(family):
         )._findings.excess.p_value
         < 1e-6
     )
+
+
+@pytest.mark.parametrize("method", ["gls-robust", "mle"])
+def test_a_few_huge_error_bars_do_not_hide_the_scatter_from_a_prediction(method):
+    rng, y_err = np.random.default_rng(0), np.where(np.arange(400) < 20, 30.0, 0.1)
+    x = rng.normal(size=400)
+    y = rng.normal(2 * x, np.hypot(0.5, np.minimum(y_err, 1)))
+    low, high = gls.fit(x, y, y_err=y_err, method=method).interval(0, kind="prediction", y_err=0.1)
+    assert (high - low) / 2 == pytest.approx(1.96 * np.hypot(0.5, 0.1), rel=0.15)
