@@ -22,6 +22,7 @@ MOST_KURTOSIS = 15.0  # for families whose own is infinite
 # For normal noise, the median and the mean of -log |z|.
 MEDIAN_LOG, MEAN_LOG = 0.39, 0.635
 LEAST_OWN_LEVEL = 10  # rows, whose mean log then gives their spread to about 35 %
+UNUSUAL = 3.0  # times the typical spread: error bars that span a decade stay about within it
 MEDIAN_SAMPLE = 20_000  # rows, which give a median to 1 %
 LEAST_VARIANCE_SHARE = 0.01  # of the mean: so that a row without error bars is not always wild
 LEAST_VOTE = 0.1  # less than that of one row, so it acts only for a group without any
@@ -142,7 +143,13 @@ def measure_scatter(
     ratio = 1 + surplus * reciprocal(np.append(explained, new_explained))
 
     flags = _errors_grow_with_values(problem)
-    squares = np.array([typical_squares(problem, j, flag, means) for j, flag in enumerate(flags)]).T
+    usual = _usualness(size, variance, used)
+    by_usual = reciprocal(means(usual))
+
+    def typical(values: Floats) -> Floats:
+        return means(usual * values) * by_usual
+
+    squares = np.array([typical_squares(problem, j, own, typical) for j, own in enumerate(flags)]).T
     return Scatter(
         ratio if multiplies else np.minimum(ratio, 1),
         np.zeros(len(surplus)) if multiplies else np.maximum(surplus, 0),
@@ -161,6 +168,13 @@ def _fitted_dof(table: Table, residuals: Residuals) -> float:
 
 def _median(values: Floats) -> float:
     return float(np.median(values[:: 1 + len(values) // MEDIAN_SAMPLE])) if len(values) else 0.0
+
+
+def _usualness(residual: Floats, variance: Floats, used: Mask) -> Floats:
+    """Return 1, but less for the few rows whose error bars would otherwise set the typical ones."""
+    shown = _median(residual[used] ** 2) * np.exp(2 * MEDIAN_LOG)
+    most = UNUSUAL**2 * max(shown, _median(variance[used]))
+    return np.square(most / np.maximum(variance, most)) if most > 0 else np.ones(len(variance))
 
 
 def _not_wild(table: Table, residual: Floats, variance: Floats, used: Mask) -> Mask:

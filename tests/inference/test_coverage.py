@@ -115,3 +115,12 @@ def test_a_few_huge_error_bars_do_not_hide_the_scatter_from_a_prediction(method)
     y = rng.normal(2 * x, np.hypot(0.5, np.minimum(y_err, 1)))
     low, high = gls.fit(x, y, y_err=y_err, method=method).interval(0, kind="prediction", y_err=0.1)
     assert (high - low) / 2 == pytest.approx(1.96 * np.hypot(0.5, 0.1), rel=0.15)
+
+
+def test_a_few_huge_error_bars_are_not_taken_as_typical():
+    rng = np.random.default_rng(0)
+    x, vague = rng.normal(size=1000), np.arange(1000) < 50
+    y = rng.normal(2 * x, np.hypot(0.1, 0.4))
+    fit = gls.fit(x, y, y_err=np.where(vague, 10, 0.1))  # as a catalogue marks a doubtful value
+    low, high = fit.interval(0, kind="prediction")
+    assert (high - low) / 2 == pytest.approx(1.96 * np.hypot(0.1, 0.4), rel=0.1)
