@@ -124,7 +124,8 @@ class Sandwich:
         if tempered:
             # Restoring every score overshoots by n / (n - p), which for a line just offsets the
             # noise in the sum. With more parameters, half of the further overshoot is taken back.
-            meat *= np.sqrt(np.minimum(self.dof / np.maximum(self.counts - 2, 1), 1))[:, None, None]
+            share = self.dof / (self.counts - 2).clip(min=1)
+            meat *= np.sqrt(share.clip(max=1))[:, None, None]
         return self._enclose(meat, self.dof, unseen, seen)
 
     def by_cluster(self, clusters: Clustering) -> Covariance:

@@ -66,7 +66,7 @@ def blended_dof(share: Floats, dof: Any, other_dof: Any) -> Floats:
 def satterthwaite(variance: Floats, parts: Floats, most: Any) -> Floats:
     """Return the degrees of freedom of variances, given each one's parts along the first axis."""
     squares = np.square(parts / variance).sum(axis=0)
-    return np.minimum(np.maximum(np.where(squares > 0, 1 / squares, np.inf), 1), most)
+    return np.where(squares > 0, 1 / squares, np.inf).clip(1, most)
 
 
 def combination_dof(covariance: Covariance, parts: Floats | None, combinations: Floats) -> Any:

@@ -129,7 +129,7 @@ def measure_scatter(
     surplus = votes * (total - explained) + (1 - votes) * _pooled_surplus(total, explained, counts)
     if sigma_mod is not None:  # the scatter is known about as well as from the measured rows
         dof = max(dof - np.count_nonzero(table.sides()[used]), 1)
-    dofs = np.minimum(np.maximum(counts, 1) / np.maximum(votes, LEAST_VOTE), dof)
+    dofs = np.minimum(counts.clip(min=1) / votes.clip(min=LEAST_VOTE), dof)
 
     # A new device is like any one of them, so they count equally, save for those with few rows.
     new_surplus = surplus @ votes / votes.sum()

@@ -27,7 +27,7 @@ class Amplitudes:
             np.outer([-np.inf, np.inf], np.ones(len(function.parameters))) if box is None else box
         )
         self._least = np.clip(0, low, high)
-        room = np.minimum(np.maximum(np.abs(self._least), 1), (high - low) / 4)
+        room = np.abs(self._least).clip(1, (high - low) / 4)
         self._steps = np.diag(np.where(self._least + 2 * room <= high, room, -room))
         self.positions: Indices = np.empty(0, np.intp)
 

@@ -210,8 +210,10 @@ class Stencil:
 
     def __init__(self, x: Floats, j: int, errors: Floats, spread: float) -> None:
         # Relative to the value near zero, where logs and powers bend; to the spread far from it.
-        size = np.maximum(np.minimum(np.abs(x[j]), spread), ERROR_SHARE * errors)
-        step = np.where(errors > 0, np.maximum(STEP * size, 4 * np.spacing(np.abs(x[j]))), 0)
+        distance = np.abs(x[j])
+        size = np.maximum(distance.clip(max=spread), ERROR_SHARE * errors)
+        step = np.maximum(STEP * size, 4 * np.spacing(distance))
+        step = np.where(errors > 0, step, 0)
         # A predictor that is never negative may have no meaning there, and at zero the slope may be
         # infinite, as for a dose. The rise over one error bar is then taken.
         self._at_edge = (

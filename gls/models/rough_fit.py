@@ -206,4 +206,4 @@ class RoughFit:
 
 
 def _tamed(residuals: Floats) -> Floats:
-    return np.fmax(np.fmin(residuals, HUGE), -HUGE)
+    return np.fmin(residuals, HUGE).clip(min=-HUGE)

@@ -96,7 +96,7 @@ class _Descent(Iteration):
         """Go back to the minimum of the parabola through what is known."""
         promised = self._promised[tasks]
         cuts = promised / (2 * (values - self.values[tasks] + promised))
-        cuts = np.fmin(np.fmax(cuts, LEAST_CUT), MOST_CUT)
+        cuts = np.fmax(cuts, LEAST_CUT).clip(max=MOST_CUT)
         self._promised[tasks] = promised * cuts
         self.fractions[tasks] = fractions = self.fractions[tasks] * cuts
         self._radii[tasks] = np.maximum(self._radii[tasks] * cuts / 2, LEAST_RADIUS)

@@ -95,7 +95,7 @@ def _next_shares(
     steady = (
         (product > ALIGNED * sizes * np.sqrt(square)) & (sizes < NEAR) & (leaps > SHORTEST_LEAP)
     )
-    ratios = np.where(ratios > 0, np.minimum(np.maximum(ratios, SHRINKAGE), RECOVERY), RECOVERY)
+    ratios = np.where(ratios > 0, ratios, RECOVERY).clip(SHRINKAGE, RECOVERY)
     shares = np.minimum(shares * ratios, 1)
     return shares, np.where(steady, leaps, shares)
 

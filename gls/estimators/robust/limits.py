@@ -62,7 +62,7 @@ def stand_ins(weighting: Weighting) -> Floats:
 
     mean_weight = np.maximum(mean_weight, LEAST_WEIGHT)
     lost = (mean_slope - response) * clean_weight / (clean_slope * mean_weight)
-    share = np.minimum(np.maximum(1 - lost, LEAST_BY_HAZARD * hazard + LEAST_SHARE), 1)
+    share = (1 - lost).clip(LEAST_BY_HAZARD * hazard + LEAST_SHARE, 1)
     kept = share * mean_weight
     # The loss rises as the score says, at the rate that a measured row's does.
     rate = (loss[:, half + 1] - loss[:, half]) / _integral(terms[0, :, half:], z[half:])[:, 1]

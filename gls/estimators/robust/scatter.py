@@ -99,7 +99,7 @@ def step_scatter(state: State, sums: Sums, clean: Clean, free_share: Floats) -> 
 
 
 def _moved(scatter: Floats, variance: Floats, change: Floats, least: Floats) -> Floats:
-    return np.maximum(scatter + variance * np.clip(change, MOST_FALL - 1, MOST_RISE - 1), least)
+    return np.maximum(scatter + variance * change.clip(MOST_FALL - 1, MOST_RISE - 1), least)
 
 
 def _moves(change: Floats, variance: Floats) -> Floats:
@@ -131,7 +131,7 @@ def with_tails(source: Source, state: State, one_scatter: bool) -> tuple[Floats,
     clear &= ~source.has_limits(state.owners)[:, None]  # they hide a tail
     hidden = np.where(clear, np.minimum(TAIL_GAIN * (gap - chance / gap), MOST_HIDDEN), 0)
     squares = state.scatter * (state.scatter > 2 * LEAST_SCATTER)
-    squares = squares + np.maximum(hidden + np.minimum(misfit, 0), 0) * clear * step.variance
+    squares = squares + (hidden + misfit.clip(max=0)).clip(min=0) * clear * step.variance
     errors = step.variance * np.sqrt(2 / (EFFICIENCY * step.dof))
     errors *= 1 + (TAIL_ERROR - 1) * np.minimum(hidden / NEAR, 1)
     # Half the range that one error of the variance spans, which stays finite at zero scatter.

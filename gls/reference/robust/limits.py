@@ -64,7 +64,7 @@ def _at(room: Floats, from_x: Floats, narrowing: float, family: Family) -> Stand
     # The share is the information that is left: what a measurement would hold, less what is lost.
     clean_weight, clean_slope = beyond(np.zeros(1))[:2]
     share = 1 - (slope - response) * clean_weight / (clean_slope * weight)
-    share = np.minimum(np.maximum(share, LEAST_BY_HAZARD * hazard(room) + LEAST_SHARE), 1)
+    share = share.clip(LEAST_BY_HAZARD * hazard(room) + LEAST_SHARE, 1)
     z, excess = scores[1, 2:] / (share * weight)
     return StandIn(
         share, weight * (weight > LEAST_WEIGHT), z, clean_square + excess, whole_response / share
