@@ -83,8 +83,8 @@ cdef class RobustRows(Scratch):
     cdef Py_ssize_t k, groups  # the columns u; the most groups in a task
     cdef Py_ssize_t task, group, segment, problem  # at hand
     cdef const Py_ssize_t[::1] owners
-    cdef const double[::1] narrowing, real
-    cdef const double[:, ::1] theta, scatter, weights, origins, supplied
+    cdef const double[::1] narrowing, real, trimmed
+    cdef const double[:, ::1] theta, scatter, weights, origins, skews, supplied
     cdef const double[:, :, ::1] lines, centres, whiteners, stand_ins
     cdef double most_room
     cdef const double** columns  # ones, u, then the residual
@@ -108,6 +108,7 @@ cdef class RobustRows(Scratch):
         self.centres, self.whiteners, self.origins = point.centres, point.whiteners, source.origins
         if self.data.sides != NULL:
             self.stand_ins, self.most_room = source.stand_ins
+        self.skews, self.trimmed = source.table.x_skews, point.trimmed
         self.block = <RobustBlock*> self.take(sizeof(RobustBlock))
         self.columns = self.pointers(self.k + 2 + self.data.n_terms)
         self.covariances = self.columns + self.k + 2
@@ -274,6 +275,28 @@ cdef class RobustRows(Scratch):
         self.load_variances(slot, n)
 
     @cython.final
+    cdef void remove_mean_shift(self, Py_ssize_t n) noexcept nogil:
+        # An error in log x raises the mean of y / law, and an added one also lowers that log. The
+        # weights trim the part of each that lies along the residual.
+        cdef RobustBlock* block = self.block
+        cdef Py_ssize_t i, j, t
+        cdef double along, skew, trimmed = self.trimmed[self.task]
+        cdef const double* own
+        for i in range(n):
+            along = block.from_x[i] + 0.5 * block.from_xy[i]
+            block.first[i] = block.from_x[i] + block.from_xy[i] - trimmed * along * (
+                2 - along * block.inverse[i])
+        for t in range(1, self.data.n_terms):
+            j, own = self.data.terms[t].first, self.covariances[t]
+            if j == self.data.terms[t].second:
+                skew = self.skews[self.problem, j - 1] * self.slope(j) * self.levels[t]
+                along = trimmed * self.factors[t]
+                for i in range(n):
+                    block.first[i] += skew * own[i] * (1 - min(along * own[i] * block.inverse[i], 1))
+        for i in range(n):
+            block.residual[i] -= 0.5 * self.real[self.task] * clip(block.first[i], -1, 1)
+
+    @cython.final
     cdef void leave_out_remote_rows(self, Py_ssize_t strips) noexcept nogil:
         # Those whose distance from the group's centre, once whitened, exceeds 1.
         cdef RobustBlock* block = self.block
@@ -337,10 +360,8 @@ cdef class RobustRows(Scratch):
             self.leave_out_remote_rows(strips)
         self.load_units(block.mean, n)
         self.load_variances(slot, n)
-        if is_power:  # an error in the log of x raises the mean of y / law
-            for i in range(n):
-                block.residual[i] -= 0.5 * self.real[self.task] * clip(
-                    block.from_x[i] + block.from_xy[i], -1, 1)
+        if is_power:
+            self.remove_mean_shift(n)
         if data.n_terms > 1 and (self.moves_errors or data.y_error_is_relative != is_power
                                  or self.scatter_is_relative != is_power):
             self.move_to_true_positions(slot, n)

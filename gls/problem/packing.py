@@ -10,6 +10,7 @@ from gls._kernels import rows
 from gls.arrays import Floats, Indices
 from gls.inputs.dataset import Dataset
 from gls.inputs.labels import nest
+from gls.models.interface import Link
 from gls.models.model import Model
 from gls.problem.table import LANES, Table, count_weights, sum_ranges
 from gls.threads import Threads
@@ -127,6 +128,7 @@ def pack(
     proportional = [bool(own & ERROR_TIMES_VALUE) for own in treatments[:m]]
     if any(proportional) and not model.formula.in_python:
         origins = np.where(proportional, centres[:, :m] / scales[:, :m], np.inf)
+    is_added = [error is not None and not error.in_dex for error in dataset.errors[:m]]
     return Table(
         formula=model.formula,
         n_parameters=len(model.parameters),
@@ -149,6 +151,7 @@ def pack(
         centres=centres,
         scales=scales,
         x_origins=origins,
+        x_skews=scales[:, :m] * is_added if model.formula.link == Link.EXPONENTIAL else None,
     )
 
 

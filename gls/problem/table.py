@@ -29,6 +29,7 @@ BY_PROBLEM = (
     "bounds",
     "intercept_rows",
     "x_origins",
+    "x_skews",
 )
 
 
@@ -61,6 +62,8 @@ class Table(NamedTuple):
     intercept_rows: Floats | None = None  # the first bound is on this . theta, the law at x = 0
     # For a plane with errors in proportion to x: centre / scale of each such predictor, else inf.
     x_origins: Floats | None = None
+    # For a power law: the scale of each predictor whose error is added, and 0 for one in dex.
+    x_skews: Floats | None = None
 
     @property
     def n_problems(self) -> int:

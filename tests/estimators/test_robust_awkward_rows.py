@@ -192,3 +192,14 @@ def test_a_group_without_weight_is_as_good_as_absent(model, effects, clustered):
     assert fit.params == pytest.approx(plain.params, rel=1e-5)
     assert fit.stderr == pytest.approx(plain.stderr, rel=1e-5)
     assert "Converged" in fit.summary()
+
+
+@pytest.mark.parametrize("in_dex", [False, True])
+def test_errors_on_x_leave_a_power_law_its_prefactor(in_dex):
+    rng, shape = np.random.default_rng(9), (30, 4000)
+    true, noise = rng.lognormal(0, 0.5, shape), rng.normal(0, 0.12, shape)
+    x, y = true * (np.exp(noise) if in_dex else 1 + noise), rng.normal(2, 0.1, shape) * true**1.2
+    x_err = gls.dex(0.12 / np.log(10)) if in_dex else "12%"
+    fits = fit_runs(x, y, model="power", x_err=x_err, y_err="5%")
+    z = (fits.params["prefactor"] - 2) / fits.stderr["prefactor"]
+    assert abs(z.mean()) < 3 / len(z) ** 0.5

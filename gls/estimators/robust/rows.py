@@ -124,6 +124,7 @@ class _Point(NamedTuple):
     theta: Floats
     narrowing: Floats
     real: Floats
+    trimmed: Floats | None  # for a power law
     scatter: Floats
     lines: Floats | None
     centres: Floats | None
@@ -263,6 +264,7 @@ class Source:
             state.theta,
             state.narrowing,
             state.real,
+            None if self.table.x_skews is None else self.weighting.clean(state.narrowing).trimmed,
             state.scatter,
             lines,
             state.centres,

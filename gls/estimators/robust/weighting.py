@@ -38,6 +38,7 @@ class Clean(NamedTuple):
     square: Floats  # the mean of z^2
     response: Floats  # how fast the log of that mean falls, as the log of the variance grows
     correction: Floats  # the mean of z psi over that of psi', which is 1 if the family is normal
+    trimmed: Floats  # the share of a term in z^2 that the weights take off the residuals' level
 
 
 class Weighting:
@@ -62,7 +63,9 @@ class Weighting:
         kept, square = weight @ density, weight * squares @ density
         excess = squares * (kept / square)[:, None] - 1
         response = 1 + (slope - weight) * excess @ density / (2 * kept)
-        self._clean = square / kept, response, square / (slope @ density)
+        normal = np.exp(-squares / 2) * np.cosh(steps)  # such terms come from normal errors on x
+        trimmed = 1 - slope * squares @ normal / (slope @ normal)
+        self._clean = square / kept, response, square / (slope @ density), trimmed
 
     def weights(self, squares: Floats) -> Floats:
         """Return the weight at each z^2: 1 at zero."""

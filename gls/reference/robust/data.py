@@ -77,6 +77,7 @@ class Data(NamedTuple):
     function: Callable[[Floats, Floats], Floats] | None  # of x and the parameters
     is_power: bool
     relative_x: Mask  # the errors of a plane's predictors that are in proportion to them
+    added_x: Mask  # the errors of predictors that are not in dex
     relative_y: bool
     relative_scatter: bool
 
@@ -161,6 +162,7 @@ def read_data(
         function,
         model == "power",
         relative[:-1] & (function is None),
+        np.array([bar is not None and not bar.in_dex for bar in dataset.errors[:-1]]),
         bool(relative[-1]),
         not logs_y and (sigma_obs == "relative" or (model == "power" and sigma_obs is None)),
     )

@@ -7,7 +7,7 @@ import numpy as np
 from gls.arrays import Floats
 from gls.reference.robust.data import Data, Group
 from gls.reference.robust.limits import stand_in
-from gls.reference.robust.weights import weight_and_slope
+from gls.reference.robust.weights import clean_rows, weight_and_slope
 
 FARTHEST = 3.0  # in sigma_mod: a larger residual moves a row's true position no farther
 STEP = 1e-4  # of a function's central differences, relative to what is varied
@@ -88,8 +88,15 @@ def weigh(
 
     errors, moved, stated, unit = propagate(group.x, mean)
     residual = group.y - mean
-    if is_power:  # an error in the log of x raises the mean of y / law
-        residual = residual / mean - real * np.clip(stated - errors[:, -1] ** 2, -1, 1) / 2
+    if (
+        is_power
+    ):  # an error in the log of x raises the mean of y / law; an added one lowers that log
+        trimmed, variance = clean_rows(narrowing, data.family).trimmed, stated + scatter * unit
+        along, squares = np.vecdot(moved[:, :-1], slopes), errors[:, :-1] ** 2
+        rise = stated - errors[:, -1] ** 2 - trimmed * along * (2 - along / variance)
+        left = 1 - (trimmed * slopes**2 * squares / variance[:, None]).clip(max=1)
+        rise += np.vecdot(slopes, data.added_x * squares * left)
+        residual = residual / mean - real * rise.clip(-1, 1) / 2
 
     # Errors that are fractions are fractions of the row's likeliest true position.
     sigma = np.sqrt(stated + scatter * unit)

@@ -21,6 +21,7 @@ class Clean(NamedTuple):
     square: float  # kappa, the weighted mean of z^2
     response: float  # rho: how fast its log falls as the log of the variance grows
     correction: float  # gamma, the mean of z psi over that of psi'
+    trimmed: float  # 1 less the mean of z^2 psi' over that of psi', for normal rows
 
     def left(self, free_share: float) -> float:
         """Return the weighted mean of z^2, if a fit leaves only that share of the variance."""
@@ -69,4 +70,6 @@ def _tabulated(narrowing: float, family: Family) -> Floats:
     w, slope = weight_and_slope(narrowing * z**2, family)
     square = mass @ (w * z**2) / (mass @ w)
     response = 1 + mass @ ((slope - w) * (z**2 / square - 1)) / (2 * mass @ w)
-    return np.array([square, response, mass @ (w * z**2) / (mass @ slope)])
+    normal = np.exp(-(z**2) / 2) * np.cosh(t)
+    trimmed = 1 - normal @ (slope * z**2) / (normal @ slope)
+    return np.array([square, response, mass @ (w * z**2) / (mass @ slope), trimmed])
