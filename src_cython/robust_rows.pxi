@@ -292,7 +292,7 @@ cdef class RobustRows(Scratch):
                 skew = self.skews[self.problem, j - 1] * self.slope(j) * self.levels[t]
                 along = trimmed * self.factors[t]
                 for i in range(n):
-                    block.first[i] += skew * own[i] * (1 - min(along * own[i] * block.inverse[i], 1))
+                    block.first[i] += skew * own[i] * max(1 - along * own[i] * block.inverse[i], 0)
         for i in range(n):
             block.residual[i] -= 0.5 * self.real[self.task] * clip(block.first[i], -1, 1)
 
