@@ -1,4 +1,4 @@
-"""The tables: a digest by situation, and every cell."""
+"""The tables: errors and coverage, by situation."""
 
 import re
 from typing import NamedTuple
@@ -11,30 +11,17 @@ from benchmarks.accuracy.slopes import cells
 from benchmarks.accuracy.slopes.study import METHODS, Measures, measure, rival_rmse
 from benchmarks.markdown import number, table
 
-MORE = 12  # times as many data sets for coverage as the slow rivals are given
+MORE = 2  # times as many data sets for coverage as the slow rivals are given
 
 
 class Outcome(NamedTuple):
     cell: cells.Cell
-    paired: int  # the data sets that every method saw
     rmse: dict[str, float]  # of the rivals and the oracle
     ours: dict[str, Measures]
 
     @property
-    def robust(self):
-        return self.ours["gls-robust"]
-
-    @property
     def every_rmse(self):
         return self.rmse | {method: self.ours[method].rmse for method in METHODS}
-
-    @property
-    def best_rival(self):
-        return np.nanmin([rmse for name, rmse in self.rmse.items() if name != "oracle"])
-
-    @property
-    def time_ratio(self):
-        return self.robust.seconds / self.ours["gls"].seconds
 
 
 SITUATIONS = {
@@ -60,26 +47,18 @@ def by_situation(outcomes):
     return table(records)
 
 
-def _errors(outcome):
-    return {
-        "cell": outcome.cell,
-        "data sets": outcome.paired,
-        **{name: number(value, ".3g") for name, value in outcome.every_rmse.items()},
-        "over best rival": f"{outcome.robust.rmse / outcome.best_rival:.2f}",
-        "over oracle": f"{outcome.robust.rmse / outcome.rmse['oracle']:.2f}",
-    }
-
-
-def _intervals(outcome):
-    record = {"cell": outcome.cell, "data sets": outcome.robust.replicates}
-    for method, measures in outcome.ours.items():
-        record[f"{method}: slopes"] = f"{measures.confidence:.1f}"
-        record[f"{method}: new rows"] = f"{measures.prediction:.1f}"
-        record[f"{method}: not converged"] = measures.failed
-    return record | {
-        "scatter over truth": number(outcome.robust.scatter, ".2f"),
-        "time ratio": f"{outcome.time_ratio:.1f}",
-    }
+def coverage_by_situation(outcomes):
+    """The mean over a situation's cells, of every size."""
+    records = []
+    for situation, holds in SITUATIONS.items():
+        own = [outcome.ours for outcome in outcomes if holds(outcome.cell)]
+        records.append({"situation": situation, "cells": len(own)})
+        for method in METHODS[::-1]:
+            shares = [(ours[method].confidence, ours[method].prediction) for ours in own]
+            slopes, rows = np.mean(shares, axis=0) if own else (np.nan, np.nan)
+            records[-1][f"{method}: slopes"] = number(slopes, ".1f")
+            records[-1][f"{method}: new rows"] = number(rows, ".1f")
+    return table(records)
 
 
 def _outcome(cell, options):
@@ -87,7 +66,7 @@ def _outcome(cell, options):
     paired = max(total // MORE, 1)
     first = cells.FIRST_TUNING_REPLICATE * options.tuning
     seeds = range(first, first + total)
-    return Outcome(cell, paired, rival_rmse(cell, seeds[:paired]), measure(cell, seeds, paired))
+    return Outcome(cell, rival_rmse(cell, seeds[:paired]), measure(cell, seeds, paired))
 
 
 def tables(options):
@@ -95,5 +74,4 @@ def tables(options):
     chosen = [cell for cell in chosen if re.search(options.k, str(cell))]
     outcomes = [_outcome(cell, options) for cell in tqdm(chosen, disable=None)]
     yield "slopes: situations", by_situation(outcomes)
-    yield "slopes: errors", table([_errors(outcome) for outcome in outcomes])
-    yield "slopes: coverage", table([_intervals(outcome) for outcome in outcomes])
+    yield "slopes: coverage", coverage_by_situation(outcomes)

@@ -1,6 +1,5 @@
 """Fit one cell's data sets with every method, and reduce the fits to measures."""
 
-import time
 import warnings
 import zlib
 from typing import NamedTuple
@@ -20,10 +19,6 @@ class Measures(NamedTuple):
     rmse: float
     confidence: float
     prediction: float
-    scatter: float
-    failed: int
-    seconds: float
-    replicates: int
 
 
 def rival_rmse(cell, seeds):
@@ -57,30 +52,19 @@ def measure(cell, seeds, paired):
 
 def _trial(cell, sample, fresh, method):
     with warnings.catch_warnings(action="ignore", category=gls.ConvergenceWarning):
-        began = time.thread_time()
         fit = gls.fit(**sample._asdict(), method=method, workers=1)
-        seconds = time.thread_time() - began
         _, *slopes = fit.params.values()
-        scatter = fit.intrinsic_scatter if method == "gls-robust" else np.nan
         if not fit.converged:  # it stays in the RMSE, and its intervals count as misses
-            return slopes, 0.0, 0.0, scatter, False, seconds
+            return slopes, 0.0, 0.0
         _, *limits = fit.conf_int().values()
         band = fit.interval(fresh.x, kind="prediction", x_err=fresh.x_err, y_err=fresh.y_err)
     confidence = _inside(cell.slopes, *np.transpose(limits))
-    return slopes, confidence, _inside(fresh.y, *band), scatter, True, seconds
+    return slopes, confidence, _inside(fresh.y, *band)
 
 
 def _summarise(cell, trials, paired):
-    slopes, confidence, prediction, scatter, converged, seconds = zip(*trials, strict=True)
-    return Measures(
-        rmse=_rmse(cell, slopes[:paired]),
-        confidence=np.mean(confidence),
-        prediction=np.mean(prediction),
-        scatter=np.mean(scatter) / cell.scatter if cell.scatter else np.nan,
-        failed=converged.count(False),
-        seconds=np.median(seconds),
-        replicates=len(trials),
-    )
+    slopes, confidence, prediction = zip(*trials, strict=True)
+    return Measures(_rmse(cell, slopes[:paired]), np.mean(confidence), np.mean(prediction))
 
 
 def _inside(values, low, high):
