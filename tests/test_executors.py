@@ -59,8 +59,7 @@ def processes():
         yield pool
 
 
-@pytest.fixture(scope="module")
-def dask():
+def dask_client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     # The scheduler serves HTTP even with no dashboard: keep that on a free loopback port.
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -69,6 +68,10 @@ def dask():
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+dask = pytest.fixture(dask_client, scope="module", name="dask")
+own_dask = pytest.fixture(dask_client, name="own_dask")  # for a test that kills its workers
 
 
 @pytest.fixture(params=["threads", "processes", "dask"])
@@ -190,7 +193,7 @@ def test_dask_takes_a_lambda_as_the_model(dask):
 
 @pytest.mark.parametrize("deaths", [1, 2])
 @pytest.mark.parametrize("analysis", ["bootstrap", "leave_one_out", "fit_many"])
-def test_dask_workers_that_die_midway_change_nothing(dask, tmp_path, analysis, deaths):
+def test_dask_workers_that_die_midway_change_nothing(own_dask, tmp_path, analysis, deaths):
     parent = os.getpid()
 
     def line(x, a, b):
@@ -213,9 +216,8 @@ def test_dask_workers_that_die_midway_change_nothing(dask, tmp_path, analysis, d
         "leave_one_out": lambda **where: fit.leave_one_out(**where).predictions,
         "fit_many": lambda **where: gls.fit_many(*simulate(240), by=labels, **options, **where).cov,
     }[analysis]
-    assert_array_equal(run(executor=dask), run())
+    assert_array_equal(run(executor=own_dask), run())
     assert len(list(tmp_path.glob("death*"))) == deaths
-    dask.wait_for_workers(2, timeout=120)
 
 
 def test_a_process_pool_that_breaks_says_so(scratch):

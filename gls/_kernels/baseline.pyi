@@ -107,9 +107,35 @@ class RobustSums(RobustRows):
 class CellAlgebra(Scratch):
     def __init__(self, chosen: Indices, groups: int, k: int) -> None: ...
     def centre(self, gram: Floats, spread: Floats) -> None: ...
-    def square_traces(self, *arrays: Floats | None) -> None: ...
-    def discount(self, *arrays: Floats) -> None: ...
-    def reliable(self, *arrays: Floats | bool) -> None: ...
+    def square_traces(
+        self,
+        task_metric: Floats,
+        matrices: Floats,
+        task_covariance: Floats | None,
+        shares: Floats | None,
+        out: Floats,
+    ) -> None: ...
+    def discount(
+        self,
+        information: Floats,
+        score: Floats,
+        task_variation: Floats,
+        less_information: Floats,
+        less_score: Floats,
+    ) -> None: ...
+    def reliable(
+        self,
+        spread: Floats,
+        noise: Floats,
+        factors: Floats,
+        task_spread: Floats,
+        task_noise: Floats,
+        task_ridge: Floats,
+        task_shared: Floats,
+        by_real_share: bool,
+        reliability: Floats,
+        information: Floats,
+    ) -> None: ...
 
 def robust_weights(squares: Floats, constants: Any) -> Floats: ...
 def invert(matrices: Floats) -> Floats: ...

@@ -139,6 +139,7 @@ class ErrorBar(NamedTuple):
     by_group: bool = False
     in_dex: bool = False
     from_interval: bool = False  # then a negative value marks one that misses a side
+    is_symmetric_in_log: bool = False  # that interval is; it is then distributed as one in dex
 
     @property
     def by_row(self) -> bool:
@@ -215,13 +216,17 @@ def _read_interval(
         )
         excess = plus / minus - 1
         values = np.where((minus == plus), plus, plus * np.log1p(excess) / excess)
-        if not relative and _is_symmetric_in_log(variable.values, minus, plus):
+        in_logs = not relative and bool(_is_symmetric_in_log(variable.values, minus, plus))
+        if in_logs:
             relative, values = True, values / size
     values = np.where((np.minimum(minus, plus) <= 0) & ((minus != 0) | (plus != 0)), -1, values)
     values = np.where(np.isinf(minus + plus), np.inf, values)
     if values.ndim == 0 and not 0 <= values < math.inf:
         raise InputError(f"{what} must reach a finite way to both sides of its value.")
-    return ErrorBar(values, relative, False, below.in_dex or above.in_dex, from_interval=True)
+    in_dex = below.in_dex or above.in_dex
+    return ErrorBar(
+        values, relative, False, in_dex, from_interval=True, is_symmetric_in_log=in_logs
+    )
 
 
 def _read_side(

@@ -128,7 +128,10 @@ def pack(
     proportional = [bool(own & ERROR_TIMES_VALUE) for own in treatments[:m]]
     if any(proportional) and not model.formula.in_python:
         origins = np.where(proportional, centres[:, :m] / scales[:, :m], np.inf)
-    is_added = [error is not None and not error.in_dex for error in dataset.errors[:m]]
+    is_added = [
+        error is not None and not (error.in_dex or error.is_symmetric_in_log)
+        for error in dataset.errors[:m]
+    ]
     return Table(
         formula=model.formula,
         n_parameters=len(model.parameters),

@@ -24,7 +24,7 @@ from gls.solver.relaxation import relax
 from gls.solver.starts import starts_for
 
 # On a move: in standard errors for a law with group effects, else in sigma_mod at a typical row.
-TOLERANCE, EFFECTS_TOLERANCE = 1e-7, 5e-6
+TOLERANCE, EFFECTS_TOLERANCE = 1e-7, 2e-6
 RUNAWAY = 1e15  # in theta: y is lost in the rounding of such a law, which only overflow has stopped
 # Nine in ten refits of the confinement database need fewer steps; this much strictness settles
 # nearly all the others.

@@ -162,7 +162,12 @@ def read_data(
         function,
         model == "power",
         relative[:-1] & (function is None),
-        np.array([bar is not None and not bar.in_dex for bar in dataset.errors[:-1]]),
+        np.array(
+            [
+                bar is not None and not (bar.in_dex or bar.is_symmetric_in_log)
+                for bar in dataset.errors[:-1]
+            ]
+        ),
         bool(relative[-1]),
         not logs_y and (sigma_obs == "relative" or (model == "power" and sigma_obs is None)),
     )
