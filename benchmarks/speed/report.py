@@ -66,7 +66,7 @@ def draw(results):
     times = [cost.value for _, cost, _ in bars]
     axes.set_yticks(list(ticks), ticks.values(), fontsize=9)
     axes.set(xscale="log", xlabel="time of the whole call", ylim=(place + 1, 0.5))
-    axes.set_xlim(min(times) / 3, max(times) * 3e3)  # room for the last label
+    axes.set_xlim(min(times) / 3, max(times) * 3e4)  # room for the last label
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: size(value, "s")))
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(IMAGE, dpi=110)
