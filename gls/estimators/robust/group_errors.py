@@ -12,7 +12,7 @@ from gls.arrays import Floats, Indices, reciprocal
 from gls.estimators.interface import Covariance, GroupInfluence, Precision
 from gls.estimators.robust import group_effects
 from gls.estimators.robust.group_effects import Equations, inverse_variances, padded_inverse
-from gls.estimators.robust.one_law import chance_excess, true_noise
+from gls.estimators.robust.one_law import spread_error, true_noise
 from gls.estimators.robust.row_errors import is_refuted
 from gls.estimators.robust.rows import Source, State
 from gls.estimators.robust.weighting import narrowing_for
@@ -69,10 +69,8 @@ def linearise(source: Source, state: State) -> Linearisation:
     noise = weights * between.noise_share * np.minimum(between.residual**2 * precision, 1)
     derivatives[..., 1:, 1:] += slope_trust * _within_derivatives(source, state, found)
     derivatives[..., 1:, 1:] -= noise[..., None, None] * sums.noise
-    in_means, most = (
-        np.zeros(inverse.shape),
-        1 + 2 * chance_excess(votes.sum(axis=1, keepdims=True)),
-    )
+    most = 1 + 2 * spread_error(votes.sum(axis=1, keepdims=True))
+    in_means = np.zeros(inverse.shape)
     in_means[:, 1:, 1:] = weighted_sum(copies * weights * between.noise_share * most, sums.noise)
     return Linearisation(
         found,

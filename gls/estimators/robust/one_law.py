@@ -32,6 +32,7 @@ class Equations(NamedTuple):
     free_share: Floats  # of the rows' variance, that the fit leaves in the residuals
     excess: Floats  # the rows' variance over what the error bars explain
     correction: Floats  # the multiple of the correction for errors on x
+    gain: Floats  # the share of a plain score's response to theta that the weights leave
     score: Floats
     information: Floats  # minus the score's derivative
     noise: Floats  # the part of the Gram matrix that is only errors on x
@@ -56,20 +57,21 @@ def equations(source: Source, state: State, sums: Sums) -> Equations:
         corrected = _correctable(source, state, information, noise[:, own, own], total.kept)
         score = score + apply(corrected, stein[:, own])
         information = information - corrected @ noise[:, own, own]
-    information = information * np.clip(total.slope / total.kept, LEAST_SLOPE, 1)[:, None, None]
+    gain = np.clip(total.slope / total.kept, LEAST_SLOPE, 1)[:, None, None]
     return Equations(
         total,
         clean,
         free_share,
         excess,
         real * clean.correction,
+        gain,
         score,
-        information,
+        gain * information,
         noise[:, own, own],
     )
 
 
-def chance_excess(rows: Floats) -> Floats:
+def spread_error(rows: Floats) -> Floats:
     """Return the standard error of a spread that is noise alone, as a share of that noise."""
     return np.sqrt(2 / rows)
 
@@ -80,7 +82,7 @@ def _correctable(source: Source, state: State, gram: Floats, noise: Floats, rows
     There it would steepen the law without end. The intervals of such slopes have no ends anyway.
     """
     gram, noise = (source.restricted(state.owners, own) for own in (gram, noise))
-    found = real_axes(gram, noise, chance_excess(rows)) if gram.size else gram
+    found = real_axes(gram, noise, spread_error(rows)) if gram.size else gram
     found[np.isnan(found).any(axis=(1, 2))] = np.eye(gram.shape[-1])  # a singular Gram matrix
     return source.extended(state.owners, found)
 

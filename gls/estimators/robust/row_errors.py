@@ -1,6 +1,7 @@
 """The covariance of one law's theta, from the scores of its rows or of their clusters."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -36,10 +37,9 @@ class Linearisation:
 
     def bread(self) -> Floats:
         """Return how theta answers a change in the score."""
-        total = self.equations.total
-        gain = np.clip(total.slope / total.kept, one_law.LEAST_SLOPE, 1)
-        return self.inverse(gain[:, None, None] * self.signal())
+        return self.inverse(self.equations.gain * self.signal)
 
+    @cached_property
     def signal(self) -> Floats:
         """Return the Gram matrix of the true x: along every axis, at least its standard error."""
         source, owners, found = self._source, self._state.owners, self.equations
@@ -48,7 +48,7 @@ class Linearisation:
             return gram
         whole = source.restricted(owners, gram)
         shares, axes = joint_axes(source.restricted(owners, found.noise), whole)
-        least = shares * one_law.chance_excess(found.total.kept)[:, None]
+        least = shares * one_law.spread_error(found.total.kept)[:, None]
         lacking, back = np.maximum(least - (1 - shares), 0), axes @ whole
         added = np.nan_to_num(back.mT @ (lacking[..., None] * back))
         return gram - found.noise + source.extended(owners, added)
@@ -114,7 +114,7 @@ def precision(source: Source, state: State, clusters: Clustering | None) -> Prec
     found, weakness = linear.equations, None
     if source.has_x_errors:
         total, own = found.total, source.parameters
-        signal = linear.inverse(linear.signal())
+        signal = linear.inverse(linear.signal)
         bias = np.concatenate([[0], found.correction[0] * total.bias[0]])[own]
         noise = enclose(signal, found.noise)[0]
         weakness = Weakness(signal[0], noise, signal[0] @ bias, float(total.kept[0]))
